@@ -1,0 +1,71 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+const (
+	groupAnnotation = "group"
+	helpWidth       = 100
+)
+
+// flagGroup adds the flags that define declares to cmd. The help lists them
+// under title, in the order of their declaration.
+func flagGroup(cmd *cobra.Command, title string, define func(*pflag.FlagSet)) {
+	group := orderedFlagSet()
+	define(group)
+	group.VisitAll(func(f *pflag.Flag) { f.Annotations = map[string][]string{groupAnnotation: {title}} })
+	cmd.Flags().SortFlags = false
+	cmd.Flags().AddFlagSet(group)
+}
+
+func orderedFlagSet() *pflag.FlagSet {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.SortFlags = false
+	return flags
+}
+
+func printUsage(cmd *cobra.Command) error {
+	var b strings.Builder
+	if cmd.HasAvailableSubCommands() {
+		fmt.Fprintf(&b, "Usage:\n  %s COMMAND [flags]\n\nCommands:\n", cmd.CommandPath())
+		for _, sub := range cmd.Commands() {
+			if sub.IsAvailableCommand() {
+				fmt.Fprintf(&b, "  %-*s %s\n", sub.NamePadding(), sub.Name(), sub.Short)
+			}
+		}
+	} else {
+		fmt.Fprintf(&b, "Usage:\n  %s\n", cmd.UseLine())
+	}
+	if cmd.HasExample() {
+		fmt.Fprintf(&b, "\nExamples:\n%s\n", cmd.Example)
+	}
+	printFlagGroups(&b, cmd.Flags())
+	_, err := io.WriteString(cmd.OutOrStderr(), b.String())
+	return err
+}
+
+func printFlagGroups(b *strings.Builder, flags *pflag.FlagSet) {
+	var titles []string
+	groups := map[string]*pflag.FlagSet{}
+	flags.VisitAll(func(f *pflag.Flag) {
+		title := "Flags"
+		if annotation := f.Annotations[groupAnnotation]; annotation != nil {
+			title = annotation[0]
+		}
+		if !slices.Contains(titles, title) {
+			titles = append(titles, title)
+			groups[title] = orderedFlagSet()
+		}
+		groups[title].AddFlag(f)
+	})
+	for _, title := range titles {
+		fmt.Fprintf(b, "\n%s:\n%s", title, groups[title].FlagUsagesWrapped(helpWidth))
+	}
+}

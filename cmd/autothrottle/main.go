@@ -1,0 +1,65 @@
+// Command autothrottle crawls sites as fast as they can comfortably serve, and
+// no faster. Run "autothrottle --help" for its commands.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/autothrottle/autothrottle/internal/termtext"
+)
+
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+func main() {
+	ctx := interruptContext()
+	cmd, err := newRootCommand().ExecuteContextC(ctx)
+	os.Exit(finish(ctx, cmd, err))
+}
+
+// finish reports how a command ended and returns the exit code.
+func finish(ctx context.Context, cmd *cobra.Command, err error) int {
+	stop, interrupted := errors.AsType[interruption](context.Cause(ctx))
+	if err != nil && !errors.Is(err, context.Canceled) && !errors.Is(err, stop) {
+		cmd.PrintErrln("autothrottle:", termtext.Block(err.Error()))
+	}
+	_, misused := errors.AsType[usageError](err)
+	switch {
+	case err == nil:
+		return 0
+	case interrupted:
+		return stop.exitCode()
+	case misused:
+		cmd.PrintErrf("Run '%s --help' for usage.\n", cmd.CommandPath())
+		return exitUsage
+	default:
+		return exitFailure
+	}
+}
+
+// A usageError is a mistake in what the user typed. It ends the command with
+// exit code 2, where any other error gives 1.
+type usageError struct{ error }
+
+func (e usageError) Unwrap() error { return e.error }
+
+func usageErrorf(format string, args ...any) error {
+	return usageError{fmt.Errorf(format, args...)}
+}
+
+// usageArgs makes a check of the arguments fail with a usage error.
+func usageArgs(check cobra.PositionalArgs) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if err := check(cmd, args); err != nil {
+			return usageError{err}
+		}
+		return nil
+	}
+}

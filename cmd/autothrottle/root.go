@@ -1,0 +1,75 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/autothrottle/autothrottle/internal/suggest"
+)
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "autothrottle",
+		Short: "Fetch from any site as fast as it can comfortably serve, and no faster",
+		Example: `  autothrottle demo
+  autothrottle crawl example.com -o pages.jsonl
+  autothrottle check example.com`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		Args:          usageArgs(knownCommand),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cmd.PrintErr(cmd.UsageString(), "\n")
+			return usageErrorf("no command given")
+		},
+	}
+	root.AddCommand()
+	for _, cmd := range root.Commands() {
+		cmd.Version = root.Version
+	}
+	root.SetVersionTemplate("autothrottle {{.Version}}\n")
+	root.SetUsageFunc(printUsage)
+	root.SetFlagErrorFunc(explainFlagError)
+	return root
+}
+
+// knownCommand refuses any argument, since one that names a command never gets here.
+func knownCommand(root *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	root.SuggestionsMinimumDistance = 2
+	if near := root.SuggestionsFor(args[0]); len(near) > 0 {
+		return fmt.Errorf("unknown command %q; did you mean %q?", args[0], near[0])
+	}
+	return fmt.Errorf("unknown command %q; to crawl a site, use 'autothrottle crawl URL'", args[0])
+}
+
+func explainFlagError(cmd *cobra.Command, err error) error {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() == "" && cmd.HasParent() {
+		return usageErrorf("%w; did you mean --%s?", err, suggest.Nearest(unknown.GetSpecifiedName(), flagNames(cmd.Flags())))
+	}
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		// pflag's own message repeats the value, which may hold a password.
+		return usageErrorf("--%s: %w", invalid.GetFlag().Name, invalid.Unwrap())
+	}
+	return usageError{err}
+}
+
+func flagNames(flags *pflag.FlagSet) []string {
+	var names []string
+	flags.VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
+	return names
+}
+
+// version returns the module version that the Go tool recorded in the binary.
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
