@@ -1,0 +1,264 @@
+package throttletest
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	// never is later than any run, and small enough to add to.
+	never = time.Duration(math.MaxInt64 / 4)
+
+	earlyGrace   = 100 * time.Millisecond
+	cacheSpeedup = 50
+)
+
+// Model is a server in virtual time. It has no clock: each call says how long
+// the server has been running, and a time earlier than the last is taken as the
+// last. A Model is not safe for concurrent use.
+type Model struct {
+	site     Site
+	seed     uint64
+	behavior Behavior
+	phases   []Phase // still to come
+	script   []Step  // still to come
+	random   *rand.Rand
+
+	now         time.Duration
+	lastArrival time.Duration // negative before the first
+	inside      deadlines     // when each of the client's requests leaves
+	workers     pool
+	limiter     limiter
+	quietFrom   time.Duration // with quietUntil, the running Retry-After
+	quietUntil  time.Duration
+	timeline    timeline
+
+	// Visitors draw from a source of their own, so that they are the same
+	// people at the same times whatever the client does.
+	visitorRandom *rand.Rand
+	nextVisitor   time.Duration
+	undisturbed   pool // serves them as if there were no client
+}
+
+// Reply is a server's answer to one request.
+type Reply struct {
+	// Status is an HTTP status, [Reset] or [Hang].
+	Status int
+	// Latency is the time until the headers, or the reset, reach the client.
+	Latency time.Duration
+	// Body is the further time until the body has.
+	Body time.Duration
+	// Header holds Retry-After, Location and rate-limit fields, or is nil.
+	Header http.Header
+}
+
+// NewModel returns a server that has just started.
+func NewModel(c Config) (*Model, error) {
+	if err := c.Validate(); err != nil {
+		return nil, err
+	}
+	m := &Model{
+		site: c.Site, seed: mix(c.Seed), behavior: c.Behavior, lastArrival: -1,
+		phases: slices.Clone(c.Phases), script: slices.Clone(c.Script),
+		random:        rand.New(rand.NewPCG(mix(c.Seed), 1)),
+		visitorRandom: rand.New(rand.NewPCG(mix(^c.Seed), 2)),
+	}
+	m.expectVisitor(0)
+	return m, nil
+}
+
+// Serve answers a request for path that arrives at now.
+func (m *Model) Serve(now time.Duration, path string) Reply {
+	m.Advance(now)
+	now = m.now
+	stats, inside := m.timeline.at(now), m.inside.after(now)
+	stats.Requests++
+	stats.Peak = max(stats.Peak, inside+1)
+	if m.lastArrival >= 0 {
+		stats.addGap(now - m.lastArrival)
+	}
+	m.lastArrival = now
+	if now > m.quietFrom && now < m.quietUntil {
+		stats.Early++
+	}
+
+	reply := m.answer(path, inside, stats)
+	reply.Latency += m.behavior.Network
+	if reply.Status/100 == 2 {
+		stats.Served++
+		reply.Body = m.behavior.Body
+	}
+	m.inside.push(now + reply.Latency + reply.Body)
+	return reply
+}
+
+// Advance lets time pass until now, so that [Model.Stats] counts the visitors
+// who came after the last request.
+func (m *Model) Advance(now time.Duration) {
+	m.now = max(m.now, min(now, never-1))
+	for len(m.phases) > 0 && m.phases[0].At <= m.now {
+		next := &m.phases[0]
+		m.serveVisitors(next.At)
+		m.behavior, m.phases = next.Behavior, m.phases[1:]
+		m.expectVisitor(next.At)
+	}
+	m.serveVisitors(m.now)
+}
+
+// Stats returns the figures for the whole seconds that begin at or after from
+// and before to.
+func (m *Model) Stats(from, to time.Duration) Stats { return m.timeline.between(from, to) }
+
+func (m *Model) answer(path string, inside int, stats *Stats) Reply {
+	b := &m.behavior
+	step, scripted := m.nextStep()
+	if b.Down != 0 {
+		return Reply{Status: b.Down}
+	}
+	admitted, wait := m.limiter.admit(&b.Limit, m.now, inside)
+	reply := Reply{Status: http.StatusOK, Header: m.limiter.announce(&b.Limit, m.now)}
+	switch {
+	case !admitted:
+		stats.Refused++
+		m.refuse(&reply, wait)
+	case scripted:
+		reply.Status = cmp.Or(step.Status, http.StatusOK)
+		m.work(&reply, float64(step.Latency), stats)
+	case m.chance(b.Drops):
+		reply.Status = Reset
+	case m.chance(b.Errors), b.Broken != "" && path == b.Broken:
+		reply.Status = http.StatusInternalServerError
+	case !m.site.has(path):
+		reply.Status = http.StatusNotFound
+	case m.site.moved(path):
+		reply.Status = http.StatusMovedPermanently
+		reply.set("Location", strings.TrimSuffix(path, movedSuffix))
+	case m.among(b.CacheHits, "cached", path):
+		reply.Latency = noisy(float64(b.Latency)/cacheSpeedup, b.Noise, m.random)
+	default:
+		m.work(&reply, m.cost(path), stats)
+	}
+	return reply
+}
+
+func (m *Model) nextStep() (Step, bool) {
+	if len(m.script) == 0 {
+		return Step{}, false
+	}
+	step := m.script[0]
+	if m.script[0].Count--; step.Count <= 1 {
+		m.script = m.script[1:]
+	}
+	return step, true
+}
+
+func (m *Model) refuse(reply *Reply, wait time.Duration) {
+	limit := &m.behavior.Limit
+	reply.Status = cmp.Or(limit.Status, http.StatusTooManyRequests)
+	if limit.RetryAfter == 0 || reply.Status < 0 {
+		return
+	}
+	wait = roundUp(max(wait, limit.RetryAfter))
+	reply.set("Retry-After", wholeSeconds(wait))
+	if m.now >= m.quietUntil {
+		m.quietFrom, m.quietUntil = m.now+m.behavior.Network+earlyGrace, m.now+wait
+	}
+}
+
+// cost is the mean work for path, in nanoseconds.
+func (m *Model) cost(path string) float64 {
+	b := &m.behavior
+	cost := float64(b.Latency)
+	if m.among(b.HeavyPages, "heavy", path) {
+		cost *= cmp.Or(b.HeavyFactor, 10)
+	}
+	if b.SlowSections > 0 {
+		section, _, nested := strings.Cut(strings.TrimPrefix(path, "/"), "/")
+		if nested && m.among(b.SlowSections, "slow", section) {
+			cost *= cmp.Or(b.SlowFactor, 4)
+		}
+	}
+	return cost
+}
+
+// work passes a request through the queue and a worker.
+func (m *Model) work(reply *Reply, mean float64, stats *Stats) {
+	b := &m.behavior
+	if m.workers.full(b, m.now) {
+		stats.Overflowed++
+		reply.Status = cmp.Or(b.Overflow, http.StatusBadGateway)
+		return
+	}
+	work := noisy(mean, b.Noise, m.random)
+	reply.Latency = m.workers.take(b, m.now, work)
+	stats.worked += float64(work)
+	stats.took += float64(reply.Latency)
+}
+
+func (m *Model) serveVisitors(before time.Duration) {
+	b := &m.behavior
+	for at := m.nextVisitor; at < before; at = m.nextVisitor {
+		work := noisy(float64(b.Latency), b.Noise, m.visitorRandom)
+		stats := m.timeline.at(at)
+		stats.Visits++
+		stats.visitsIn += float64(m.workers.take(b, at, work))
+		stats.visitsAlone += float64(m.undisturbed.take(b, at, work))
+		m.expectVisitor(at)
+	}
+}
+
+// expectVisitor draws the next arrival of a Poisson process. The process has no
+// memory, so drawing afresh at a change of phase is exact.
+func (m *Model) expectVisitor(after time.Duration) {
+	m.nextVisitor = never
+	if rate := m.behavior.Visitors; rate > 0 {
+		m.nextVisitor = after + fromSeconds(m.visitorRandom.ExpFloat64()/rate)
+	}
+}
+
+func (m *Model) chance(share float64) bool { return share > 0 && m.random.Float64() < share }
+
+// among reports whether name falls in the share of names that have a trait.
+// The answer depends on the seed, but not on when or how often it is asked.
+func (m *Model) among(share float64, trait, name string) bool {
+	return share > 0 && fraction(hash(hash(m.seed, trait), name)) < share
+}
+
+func (r *Reply) set(name, value string) {
+	if r.Header == nil {
+		r.Header = http.Header{}
+	}
+	r.Header.Set(name, value)
+}
+
+// noisy draws from the log-normal distribution with the given mean.
+func noisy(mean, sigma float64, r *rand.Rand) time.Duration {
+	if sigma > 0 {
+		mean *= math.Exp(sigma * (r.NormFloat64() - sigma/2))
+	}
+	return time.Duration(min(mean, float64(never)))
+}
+
+// hash is FNV-1a from a chosen start; hash/maphash cannot be given a seed.
+func hash(h uint64, s string) uint64 {
+	for i := range len(s) {
+		h = (h ^ uint64(s[i])) * 0x100000001b3
+	}
+	return h
+}
+
+// mix is the SplitMix64 step, which makes neighbouring numbers unrelated.
+func mix(x uint64) uint64 {
+	x += 0x9e3779b97f4a7c15
+	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>27) * 0x94d049bb133111eb
+	return x ^ x>>31
+}
+
+// fraction maps x evenly onto [0, 1).
+func fraction(x uint64) float64 { return float64(mix(x)>>11) / (1 << 53) }
