@@ -1,0 +1,180 @@
+package fetch
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpproxy"
+)
+
+const (
+	// connectTimeout bounds the look-up, the connection and the TLS handshake together.
+	connectTimeout = 30 * time.Second
+	// fallbackTimeout is what an address gets when the host has another to try.
+	fallbackTimeout = 3 * time.Second
+)
+
+func proxyFromEnvironment() func(*url.URL) (*url.URL, error) {
+	return httpproxy.FromEnvironment().ProxyFunc()
+}
+
+func dialTCP(ctx context.Context, address netip.AddrPort) (net.Conn, error) {
+	// No keep-alive probes: every wait has a deadline, and idle connections expire.
+	dialer := net.Dialer{KeepAlive: -1}
+	return dialer.DialContext(ctx, "tcp", address.String())
+}
+
+// Endpoint returns the host, without brackets, and the port of a normalised URL.
+func Endpoint(u string) (host string, port uint16) {
+	origin, authority, _ := splitURL(u)
+	host, port = authority, 80
+	if strings.HasPrefix(origin, "https:") {
+		port = 443
+	}
+	if colon := strings.LastIndexByte(host, ':'); colon > strings.LastIndexByte(host, ']') {
+		n, _ := strconv.ParseUint(host[colon+1:], 10, 16) // valid in a normalised URL
+		host, port = host[:colon], uint16(n)
+	}
+	return strings.Trim(host, "[]"), port
+}
+
+// connect opens a connection, reserved for one request.
+func (c *Client) connect(ctx context.Context, origin string) (*conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	scheme, authority, _ := strings.Cut(origin, "://")
+	proxy, err := c.options.Proxy(&url.URL{Scheme: scheme, Host: authority})
+	if err != nil {
+		return nil, fmt.Errorf("proxy: %w", err)
+	}
+	cn := &conn{origin: strings.Clone(origin)}
+	if proxy != nil {
+		err = c.connectProxy(ctx, cn, proxy)
+	} else {
+		err = c.connectDirect(ctx, cn)
+	}
+	if err != nil {
+		if cn.raw != nil {
+			cn.close()
+		}
+		return nil, err
+	}
+	return cn, c.pool.add(cn)
+}
+
+func (c *Client) connectDirect(ctx context.Context, cn *conn) (err error) {
+	host, port := Endpoint(cn.origin)
+	cn.raw, cn.address, err = c.dial(ctx, host, port, c.options.Allow)
+	if err != nil || !strings.HasPrefix(cn.origin, "https:") {
+		return err
+	}
+	config := c.tlsConfig()
+	config.NextProtos = []string{"h2", "http/1.1"}
+	if config.ServerName == "" {
+		config.ServerName = host
+	}
+	secure := tls.Client(cn.raw, config)
+	cn.raw = secure
+	if err := secure.HandshakeContext(ctx); err != nil {
+		return fmt.Errorf("TLS handshake: %w", err)
+	}
+	if secure.ConnectionState().NegotiatedProtocol != "h2" {
+		return nil
+	}
+	cn.shared = true
+	return manage(ctx, cn, &http.Transport{
+		DialTLSContext: func(context.Context, string, string) (net.Conn, error) { return secure, nil },
+	})
+}
+
+func (c *Client) connectProxy(ctx context.Context, cn *conn, proxy *url.URL) error {
+	// The proxy resolves the name, and may know names that we do not, so only
+	// an address that we can see counts against the host.
+	if c.options.Allow != nil {
+		host, port := Endpoint(cn.origin)
+		addresses, _ := c.resolver.lookup(ctx, host)
+		for _, address := range addresses {
+			if err := c.options.Allow(ctx, host, netip.AddrPortFrom(address, port)); err != nil {
+				return err
+			}
+		}
+	}
+	return manage(ctx, cn, &http.Transport{
+		Proxy:           http.ProxyURL(proxy),
+		TLSClientConfig: c.tlsConfig(),
+		DialContext: func(ctx context.Context, _, address string) (_ net.Conn, err error) {
+			host, port := Endpoint("http://" + address)
+			cn.raw, _, err = c.dial(ctx, host, port, nil)
+			return cn.raw, err
+		},
+	})
+}
+
+// manage has net/http speak on the connection that t opens.
+func manage(ctx context.Context, cn *conn, t *http.Transport) (err error) {
+	t.ForceAttemptHTTP2, t.DisableCompression, t.MaxResponseHeaderBytes = true, true, MaxHeaderSize
+	scheme, _, _ := strings.Cut(cn.origin, ":")
+	host, port := Endpoint(cn.origin)
+	if cn.managed, err = t.NewClientConn(ctx, scheme, net.JoinHostPort(host, strconv.Itoa(int(port)))); err != nil {
+		return err
+	}
+	return cn.managed.Reserve()
+}
+
+func (c *Client) tlsConfig() *tls.Config {
+	if c.options.TLS == nil {
+		return &tls.Config{MinVersion: tls.VersionTLS12}
+	}
+	return c.options.TLS.Clone()
+}
+
+// dial tries the host's addresses in turn. It vets the very address that it
+// dials, so a name cannot pass the check and then resolve to another.
+func (c *Client) dial(ctx context.Context, host string, port uint16, allow func(context.Context, string, netip.AddrPort) error) (net.Conn, netip.Addr, error) {
+	addresses, err := c.resolver.lookup(ctx, host)
+	if err != nil {
+		return nil, netip.Addr{}, err
+	}
+	var refused, failed error
+	for i, address := range addresses {
+		to := netip.AddrPortFrom(address, port)
+		if allow != nil {
+			if err := allow(ctx, host, to); err != nil {
+				refused = err
+				continue
+			}
+		}
+		patience := connectTimeout
+		if i < len(addresses)-1 {
+			patience = fallbackTimeout
+		}
+		attempt, cancel := context.WithTimeout(ctx, patience)
+		raw, err := c.options.Dial(attempt, to)
+		cancel()
+		if err == nil {
+			if i > 0 {
+				c.resolver.prefer(host, address)
+			}
+			return raw, address, nil
+		}
+		if failed == nil {
+			failed = err
+		}
+		if errors.Is(ctx.Err(), context.Canceled) {
+			break
+		}
+	}
+	if failed == nil {
+		failed = refused
+	}
+	return nil, netip.Addr{}, failed
+}
