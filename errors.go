@@ -1,0 +1,54 @@
+package autothrottle
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// A SettingError names an invalid setting.
+type SettingError struct {
+	Host    string // the key in [Config.Hosts], if the setting is an override
+	Name    string // the field of [Settings]
+	Problem string // such as "must be from 0 to 1, not 3"
+}
+
+func (e *SettingError) Error() string {
+	if e.Host != "" {
+		return fmt.Sprintf("autothrottle: %s for %q %s", e.Name, e.Host, e.Problem)
+	}
+	return fmt.Sprintf("autothrottle: %s %s", e.Name, e.Problem)
+}
+
+// A DeadlineError says that a request was not sent because, at the slot's
+// present pace, its deadline comes before its turn. It matches
+// [context.DeadlineExceeded].
+type DeadlineError struct {
+	Key      string
+	Deadline time.Time
+	Turn     time.Time // the earliest that the request could have left
+}
+
+func (e *DeadlineError) Error() string {
+	return fmt.Sprintf("autothrottle: %q: the request's turn comes %v after its deadline",
+		e.Key, e.Turn.Sub(e.Deadline).Round(time.Millisecond))
+}
+
+// Unwrap returns [context.DeadlineExceeded].
+func (e *DeadlineError) Unwrap() error { return context.DeadlineExceeded }
+
+// Timeout is true, as for other errors that a deadline causes.
+func (e *DeadlineError) Timeout() bool { return true }
+
+// A PausedError says that a request was not sent because the server has
+// ordered a wait longer than [Settings.MaxWait].
+type PausedError struct {
+	Key    string
+	Until  time.Time
+	Reason string // the order, such as "Retry-After"
+}
+
+func (e *PausedError) Error() string {
+	return fmt.Sprintf("autothrottle: %q is paused until %s (%s), beyond the longest wait allowed",
+		e.Key, e.Until.UTC().Format(time.RFC3339), e.Reason)
+}

@@ -1,0 +1,104 @@
+package autothrottle
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+)
+
+// A Permit lets one request leave, and holds its place in flight until it is
+// released. Use it from one goroutine at a time, and keep one copy only. The
+// methods of a zero or released Permit do nothing.
+type Permit struct {
+	throttle *Throttle
+	slot     *slot // nil once released
+	pass     Pass
+	sent     time.Time
+	waited   time.Duration
+	exempt   bool
+	reported bool
+}
+
+// Report tells the slot what became of the request, and returns its decision.
+// Only the first report counts; one that is ignored returns the zero Decision.
+func (p *Permit) Report(o Outcome) (d Decision) {
+	p.report(&o, &d, false)
+	return d
+}
+
+// Done reports the outcome and releases the permit.
+func (p *Permit) Done(o Outcome) {
+	var d Decision
+	p.report(&o, &d, true)
+	p.Release()
+}
+
+// Release frees the request's place in flight. Without a report before it, the
+// policy learns nothing, which is right for work that was abandoned.
+func (p *Permit) Release() {
+	if s, t := p.slot, p.throttle; s != nil {
+		t.mu.Lock()
+		p.vacate()
+		t.serve(s)
+		t.mu.Unlock()
+	}
+	if p.pass != nil {
+		p.pass.Release()
+		p.pass = nil
+	}
+}
+
+func (p *Permit) vacate() {
+	if !p.reported {
+		p.slot.unanswered--
+	}
+	p.slot.inFlight--
+	p.slot = nil
+}
+
+func (p *Permit) report(outcome *Outcome, d *Decision, release bool) {
+	if p.slot == nil || p.reported || outcome.Err != nil && errors.Is(outcome.Err, context.Canceled) {
+		return
+	}
+	o := Observation{Outcome: *outcome, Sent: p.sent, Waited: p.waited}
+	o.Exempt = o.Exempt || p.exempt
+	o.complete()
+	p.decide(&o, d, release)
+	if p.pass != nil {
+		p.pass.Report(*d)
+	}
+}
+
+func (p *Permit) decide(o *Observation, d *Decision, release bool) {
+	t, s := p.throttle, p.slot
+	if t.onDecision != nil {
+		t.deciding.Lock()
+		defer t.deciding.Unlock()
+		defer func() { t.onDecision(*d) }()
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	o.InFlight = s.inFlight
+	p.reported = true
+	s.unanswered--
+	t.slots.touch(s, o.Time)
+	s.observe(o, d)
+	if release {
+		p.vacate()
+	}
+	t.serve(s)
+}
+
+// complete fills in what the caller left to the defaults.
+func (o *Observation) complete() {
+	if o.Time.IsZero() {
+		o.Time = o.Sent.Add(time.Since(o.Sent)) // reads one clock, where time.Now reads two
+	}
+	if o.Latency <= 0 {
+		o.Latency = max(o.Time.Sub(o.Sent), 0)
+	}
+	if o.Status == 0 && o.Err == nil {
+		o.Status = http.StatusOK
+	}
+}

@@ -1,0 +1,123 @@
+package autothrottle
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"time"
+)
+
+const (
+	defaultMaxConcurrency = 8
+	defaultMaxDelay       = time.Minute
+	defaultMaxWait        = 10 * time.Minute
+
+	// forever bounds every duration, so that sums and jitter cannot overflow.
+	forever = 100 * 365 * 24 * time.Hour
+)
+
+// Settings say how one slot is paced. The zero value needs no tuning.
+type Settings struct {
+	// Policy makes the policy of a new slot: [Adaptive] (the default),
+	// [Scrapy], [Fixed] or your own. It is given these settings with their
+	// defaults filled in.
+	Policy func(Settings) Policy
+
+	// Politeness is how considerate [Adaptive] is.
+	Politeness Politeness
+
+	// TargetConcurrency is the mean number of requests in flight that [Scrapy]
+	// aims for. Zero means 1.
+	TargetConcurrency float64
+
+	// StartDelay is the delay that [Scrapy] and [Adaptive] begin with.
+	StartDelay time.Duration
+
+	// MinDelay is the least delay under any policy, and the delay of [Fixed].
+	MinDelay time.Duration
+
+	// MaxDelay is the greatest delay that a built-in policy chooses. Zero means
+	// a minute, or MinDelay if that is longer. A server may order more.
+	MaxDelay time.Duration
+
+	// Jitter, from 0 to 1, spreads each gap evenly within that share of the
+	// delay: 0.5 gives 0.5 to 1.5 times the delay, also when the delay is
+	// MinDelay. It never undercuts MaxRate or a Crawl-delay. Zero is off.
+	Jitter float64
+
+	// MaxConcurrency is a hard cap on requests in flight. Zero means 8.
+	MaxConcurrency int
+
+	// MaxRate is a hard cap on requests a second. Zero means none.
+	MaxRate float64
+
+	// MaxWait is the longest wait ordered by a server that is sat out. During
+	// a longer one, requests fail with a [*PausedError]. Zero means 10 minutes.
+	MaxWait time.Duration
+}
+
+// ScrapyDefaults returns the settings of Scrapy with AutoThrottle enabled and
+// nothing else changed.
+func ScrapyDefaults() Settings {
+	return Settings{Policy: Scrapy, TargetConcurrency: 1, StartDelay: 5 * time.Second, Jitter: 0.5}
+}
+
+// Validate returns a [*SettingError] for the first invalid setting, or nil.
+func (s Settings) Validate() error {
+	if err := s.check(); err != nil {
+		return err
+	}
+	return nil
+}
+
+func (s Settings) check() *SettingError {
+	invalid := func(name, want string, got any) *SettingError {
+		return &SettingError{Name: name, Problem: fmt.Sprintf("must be %s, not %v", want, got)}
+	}
+	for _, d := range []struct {
+		name  string
+		value time.Duration
+	}{{"StartDelay", s.StartDelay}, {"MinDelay", s.MinDelay}, {"MaxDelay", s.MaxDelay}, {"MaxWait", s.MaxWait}} {
+		if d.value < 0 {
+			return invalid(d.name, "0 or more", d.value)
+		}
+	}
+	switch {
+	case s.MaxDelay > 0 && s.MaxDelay < s.MinDelay:
+		return invalid("MaxDelay", fmt.Sprintf("at least the minimum delay (%v)", s.MinDelay), s.MaxDelay)
+	case s.Politeness < Gentle || s.Politeness > Brisk:
+		return invalid("Politeness", "gentle, normal or brisk", int(s.Politeness))
+	case !within(s.TargetConcurrency, 0, math.MaxFloat64):
+		return invalid("TargetConcurrency", "a finite number above 0", s.TargetConcurrency)
+	case !within(s.Jitter, 0, 1):
+		return invalid("Jitter", "from 0 to 1", s.Jitter)
+	case s.MaxConcurrency < 0:
+		return invalid("MaxConcurrency", "1 or more", s.MaxConcurrency)
+	case !within(s.MaxRate, 0, math.MaxFloat64):
+		return invalid("MaxRate", "a finite number above 0", s.MaxRate)
+	}
+	return nil
+}
+
+// within is false for NaN.
+func within(x, low, high float64) bool { return x >= low && x <= high }
+
+func (s Settings) withDefaults() Settings {
+	if s.Policy == nil {
+		s.Policy = Adaptive
+	}
+	s.TargetConcurrency = cmp.Or(s.TargetConcurrency, 1)
+	s.MinDelay = min(s.MinDelay, forever)
+	s.MaxDelay = min(cmp.Or(s.MaxDelay, max(defaultMaxDelay, s.MinDelay)), forever)
+	s.MaxConcurrency = cmp.Or(s.MaxConcurrency, defaultMaxConcurrency)
+	s.MaxWait = cmp.Or(s.MaxWait, defaultMaxWait)
+	return s
+}
+
+// seconds converts to a duration between zero and forever.
+func seconds(s float64) time.Duration {
+	if !(s > 0) {
+		return 0
+	}
+	return time.Duration(min(s, forever.Seconds())*float64(time.Second) + 0.5)
+}

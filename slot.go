@@ -1,0 +1,152 @@
+package autothrottle
+
+import (
+	"strings"
+	"time"
+)
+
+// A slot decides when the next request for one key may leave. It has no clock
+// and no lock: its Throttle supplies both.
+type slot struct {
+	key        string
+	settings   *Settings
+	policy     Policy
+	pace       Pace
+	startDelay time.Duration
+	orders     orders
+
+	inFlight   int
+	unanswered int // in flight and not yet reported
+	sent       uint64
+	latency    time.Duration
+	lastSent   time.Time
+	lateness   time.Duration // how far a coarse timer overshot the last gap
+	connecting time.Duration // how long after lastSent the server saw a request
+	jitter     float64       // the factor on the next gap, drawn once
+	askedAt    time.Time     // when TryAcquire first turned the next request away
+
+	queue *queue // nil while nobody waits
+
+	usedAt       time.Time
+	older, newer *slot
+}
+
+// Timers fire up to about a millisecond late. Making that up on the next gap
+// keeps delays of that order honest; a longer silence earns no credit.
+const timerSlack = 2 * time.Millisecond
+
+func newSlot(key string, settings *Settings) *slot {
+	s := &slot{key: key, settings: settings, policy: settings.Policy(*settings), jitter: 1}
+	s.setPace(s.policy.Pace())
+	s.startDelay = s.pace.Delay
+	return s
+}
+
+func (s *slot) setPace(p Pace) {
+	p.Delay = min(max(p.Delay, s.settings.MinDelay), forever)
+	if p.Concurrency <= 0 || p.Concurrency > s.settings.MaxConcurrency {
+		p.Concurrency = s.settings.MaxConcurrency
+	}
+	s.pace = p
+}
+
+// floor is the gap that nothing undercuts, and who set it.
+func (s *slot) floor() (gap time.Duration, reason string) {
+	if s.settings.MaxRate > 0 {
+		gap, reason = seconds(1/s.settings.MaxRate), "held at the maximum rate"
+	}
+	if s.orders.policyGap > gap {
+		gap, reason = s.orders.policyGap, "held by RateLimit-Policy"
+	}
+	if d := max(s.orders.crawlDelay, s.settings.MinDelay); s.orders.crawlDelay > 0 && d > gap {
+		gap, reason = d, "held by Crawl-delay"
+	}
+	return gap, reason
+}
+
+func (s *slot) jitteredDelay() time.Duration { return time.Duration(float64(s.pace.Delay) * s.jitter) }
+
+// due returns the earliest time for the next request, and whether there is
+// room for it in flight. The zero time means at once.
+func (s *slot) due() (at time.Time, room bool) {
+	at, room = s.orders.pausedUntil, s.inFlight < s.pace.Concurrency
+	if q := s.orders.quota; q != nil {
+		quotaAt, probing := q.due(s.lastSent, s.unanswered, s.settings.MaxDelay)
+		at, room = later(at, quotaAt), room && (!probing || s.unanswered == 0)
+	}
+	gap, _ := s.floor()
+	if s.orders.crawlDelay > 0 {
+		gap += s.connecting
+	}
+	delay := s.jitteredDelay()
+	if gap = max(gap, delay-s.lateness, min(delay, s.settings.MinDelay)); gap > 0 && !s.lastSent.IsZero() {
+		at = later(at, s.lastSent.Add(gap))
+	}
+	return at, room
+}
+
+// tooLong returns an error while the server's orders run beyond MaxWait.
+func (s *slot) tooLong(now time.Time) error {
+	until, reason := s.orders.silentUntil()
+	if gap := max(s.orders.crawlDelay, s.orders.policyGap); gap > s.settings.MaxWait && s.lastSent.Add(gap).After(until) {
+		_, reason = s.floor()
+		until = s.lastSent.Add(gap)
+	}
+	if until.IsZero() || until.Sub(now) <= s.settings.MaxWait {
+		return nil
+	}
+	return &PausedError{Key: s.key, Until: until, Reason: strings.TrimPrefix(reason, "paused: ")}
+}
+
+// send lets a request leave; jitter is the factor for the gap after it.
+func (s *slot) send(now time.Time, jitter float64) {
+	late := time.Duration(0)
+	if delay := s.jitteredDelay(); delay > 0 && !s.lastSent.IsZero() {
+		late = now.Sub(s.lastSent) - delay + s.lateness
+	}
+	if late < 0 || late > timerSlack {
+		late = 0
+	}
+	s.lastSent, s.lateness, s.connecting, s.jitter = now, late, 0, jitter
+	s.inFlight++
+	s.unanswered++
+	s.sent++
+}
+
+func (s *slot) observe(o *Observation, d *Decision) {
+	s.orders.observe(o, min(s.settings.MaxDelay, s.settings.MaxWait))
+	if s.orders.crawlDelay > 0 && o.Err == nil {
+		// A new connection delays one arrival, which would shorten the gap that the server sees next.
+		s.connecting = max(s.connecting, o.Time.Add(-o.Latency).Sub(s.lastSent))
+	}
+	s.latency = o.Latency
+	d.Key, d.Observation, d.Old = s.key, *o, s.pace
+	if !o.Exempt {
+		s.setPace(s.policy.Observe(*o))
+	}
+	d.New = s.pace
+	d.PausedUntil, d.Reason = s.explain(o.Time)
+}
+
+// explain names the strictest of the things that set the pace.
+func (s *slot) explain(now time.Time) (pausedUntil time.Time, reason string) {
+	if until, why := s.orders.silentUntil(); !until.IsZero() && until.After(now) {
+		return until, why
+	}
+	if q := s.orders.quota; q != nil {
+		if at, _ := q.due(s.lastSent, 0, s.settings.MaxDelay); at.After(now) && at.Sub(s.lastSent) > s.pace.Delay {
+			return time.Time{}, "held by the rate-limit headers"
+		}
+	}
+	if gap, why := s.floor(); gap > s.pace.Delay {
+		return time.Time{}, why
+	}
+	return time.Time{}, s.pace.Reason
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,57 @@
+package autothrottle
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+// SlotStatus is one slot at one moment.
+type SlotStatus struct {
+	Key string
+	// Pace is the pace in force: the policy's, slowed to MaxRate and the
+	// server's floors, with the reason of whichever is the strictest.
+	Pace
+	Settings    Settings      // with defaults and overrides filled in
+	InFlight    int           // permits not yet released
+	Waiting     int           // callers blocked in Acquire
+	Sent        uint64        // permits granted since the slot was made
+	Latency     time.Duration // of the latest request
+	PausedUntil time.Time     // the end of a running pause, or zero
+}
+
+// Snapshot returns the status of all slots, sorted by key.
+func (t *Throttle) Snapshot() []SlotStatus {
+	t.mu.Lock()
+	now := time.Now()
+	t.slots.sweep(now, len(t.slots.byKey))
+	all := make([]SlotStatus, 0, len(t.slots.byKey))
+	for _, s := range t.slots.byKey {
+		all = append(all, s.status(now))
+	}
+	t.mu.Unlock()
+	slices.SortFunc(all, func(a, b SlotStatus) int { return strings.Compare(a.Key, b.Key) })
+	return all
+}
+
+// Status returns the status of key's slot, if it has one.
+func (t *Throttle) Status(key string) (SlotStatus, bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	s := t.slots.byKey[key]
+	if s == nil {
+		return SlotStatus{}, false
+	}
+	return s.status(time.Now()), true
+}
+
+func (s *slot) status(now time.Time) SlotStatus {
+	st := SlotStatus{Key: s.key, Pace: s.pace, Settings: *s.settings, InFlight: s.inFlight, Sent: s.sent, Latency: s.latency}
+	floor, _ := s.floor()
+	st.Delay = max(st.Delay, floor)
+	st.PausedUntil, st.Reason = s.explain(now)
+	if s.queue != nil {
+		st.Waiting = s.queue.waiters.Len()
+	}
+	return st
+}

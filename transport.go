@@ -1,0 +1,160 @@
+package autothrottle
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A Transport is an [http.RoundTripper] that sends each request, and each
+// redirect, through its host's slot. The zero value is ready to use. It is
+// safe for concurrent use, and must not be copied or changed after first use.
+//
+// A request counts as in flight until its body has been read or closed, or its
+// context is done. Latency runs from the request being written to the response
+// headers arriving.
+type Transport struct {
+	// Base sends the requests. Nil means [http.DefaultTransport].
+	Base http.RoundTripper
+
+	// Throttle paces them, and may be shared. Nil means one of the Transport's
+	// own, with the default settings.
+	Throttle *Throttle
+
+	// Key chooses a request's slot. Nil means [HostKey]. [WithKey] comes first.
+	Key func(*http.Request) string
+
+	// Timeout limits a request from when it leaves its slot to the end of its
+	// body. Prefer it to [http.Client.Timeout], which also counts the wait for
+	// the slot. Zero means no limit.
+	Timeout time.Duration
+
+	own Throttle
+}
+
+// RoundTrip implements [http.RoundTripper]. Its errors are those of
+// [Throttle.Acquire] and of Base.
+func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	throttle := t.Throttle
+	if throttle == nil {
+		throttle = &t.own
+	}
+	ctx := req.Context()
+	permit, err := throttle.Acquire(ctx, t.key(req))
+	if err != nil {
+		if req.Body != nil {
+			_ = req.Body.Close() // a RoundTripper must, whatever happens
+		}
+		return nil, err
+	}
+
+	x := &exchange{permit: permit, left: permit.sent}
+	defer func() {
+		if x.body == nil { // no body has taken charge, or Base panicked
+			x.finish()
+		}
+	}()
+	if t.Timeout > 0 {
+		ctx, x.cancel = context.WithTimeout(ctx, t.Timeout)
+	}
+	x.trace.WroteRequest = x.wroteRequest
+	resp, err := t.base().RoundTrip(req.WithContext(httptrace.WithClientTrace(ctx, &x.trace)))
+
+	elapsed := time.Since(x.left)
+	o := Outcome{Time: x.left.Add(elapsed), Latency: max(elapsed-time.Duration(x.written.Load()), 1), Err: err, Path: req.URL.Path}
+	if err != nil {
+		// A cancellation with a cause of its own does not match context.Canceled.
+		if !errors.Is(ctx.Err(), context.Canceled) {
+			x.permit.Report(o)
+		}
+		return nil, err
+	}
+	o.Status, o.Header, o.Size = resp.StatusCode, resp.Header, max(resp.ContentLength, 0)
+	x.permit.Report(o)
+	resp.Request = req
+	x.watch(ctx, resp)
+	return resp, nil
+}
+
+// CloseIdleConnections passes the call on to Base.
+func (t *Transport) CloseIdleConnections() {
+	if base, ok := t.base().(interface{ CloseIdleConnections() }); ok {
+		base.CloseIdleConnections()
+	}
+}
+
+func (t *Transport) base() http.RoundTripper {
+	if t.Base != nil {
+		return t.Base
+	}
+	return http.DefaultTransport
+}
+
+func (t *Transport) key(req *http.Request) string {
+	if key, ok := req.Context().Value(slotKey{}).(string); ok {
+		return key
+	}
+	if t.Key != nil {
+		return t.Key(req)
+	}
+	return HostKey(req.URL)
+}
+
+// An exchange is one request under way. It stands in for the response's body,
+// to release the permit at its end.
+type exchange struct {
+	permit  Permit
+	left    time.Time
+	written atomic.Int64 // nanoseconds after left
+	trace   httptrace.ClientTrace
+
+	body     io.ReadCloser
+	cancel   context.CancelFunc
+	unwatch  func() bool
+	released sync.Once
+}
+
+func (x *exchange) wroteRequest(httptrace.WroteRequestInfo) {
+	x.written.Store(int64(time.Since(x.left)))
+}
+
+func (x *exchange) watch(ctx context.Context, resp *http.Response) {
+	// After a 101 the body is a connection in another protocol, and no longer a request.
+	if resp.Body == nil || resp.Body == http.NoBody || resp.StatusCode == http.StatusSwitchingProtocols {
+		return
+	}
+	if ctx.Done() != nil {
+		x.unwatch = context.AfterFunc(ctx, x.release)
+	}
+	x.body, resp.Body = resp.Body, x
+}
+
+func (x *exchange) Read(p []byte) (int, error) {
+	n, err := x.body.Read(p)
+	if err != nil {
+		x.finish()
+	}
+	return n, err
+}
+
+func (x *exchange) Close() error {
+	defer x.finish()
+	return x.body.Close()
+}
+
+func (x *exchange) release() { x.released.Do(x.permit.Release) }
+
+func (x *exchange) finish() {
+	if x.unwatch != nil {
+		x.unwatch()
+	}
+	x.release()
+	if x.cancel != nil {
+		x.cancel()
+	}
+}
