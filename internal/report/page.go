@@ -1,0 +1,194 @@
+package report
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"embed"
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/autothrottle/autothrottle/internal/replay"
+	"github.com/autothrottle/autothrottle/internal/termtext"
+	"github.com/autothrottle/autothrottle/internal/trace"
+)
+
+//go:embed page
+var assets embed.FS
+
+// asset joins embedded files. Browsers read line ends as \n before they check
+// a hash, so a checkout with Windows line ends must not change the text.
+func asset(names ...string) string {
+	var joined strings.Builder
+	for _, name := range names {
+		text, err := assets.ReadFile("page/" + name)
+		if err != nil {
+			panic(err)
+		}
+		joined.Write(text)
+	}
+	return strings.ReplaceAll(joined.String(), "\r\n", "\n")
+}
+
+var pageTemplate = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("page").Parse(asset("page.html")))
+})
+
+type pageView struct {
+	Title          string
+	Notes          []string
+	Series         []seriesView
+	Style          template.CSS
+	Script         template.JS
+	SecurityPolicy string
+}
+
+// A seriesView is a series as the page's script reads it.
+type seriesView struct {
+	Name              string     `json:"name"`
+	Notes             []string   `json:"notes"`
+	Timed             bool       `json:"timed"`
+	Statuses          bool       `json:"statuses"`
+	TargetConcurrency float64    `json:"targetConcurrency,omitempty"`
+	Total             int        `json:"total"`
+	Points            points     `json:"points"`
+	Steps             []stepView `json:"steps"`
+	Summary           []string   `json:"-"`
+}
+
+// Write writes the page as it stands.
+func (r *Report) Write(w io.Writer) error {
+	style, script := asset("style.css"), asset("base.js", "chart.js", "panels.js", "main.js")
+	page := r.view()
+	page.Style, page.Script = template.CSS(style), template.JS(script)
+	// The page may load nothing and run only our script, whatever a site put in its text.
+	page.SecurityPolicy = fmt.Sprintf("default-src 'none'; style-src %s; script-src %s", hashSource(style), hashSource(script))
+	if err := pageTemplate().Execute(w, page); err != nil {
+		return fmt.Errorf("writing the report: %w", err)
+	}
+	return nil
+}
+
+func hashSource(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+}
+
+func (r *Report) view() pageView {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	page := pageView{Title: termtext.Line(clip(r.title, maxNote))}
+	if r.runsLeftOut > 0 {
+		page.Notes = append(page.Notes, fmt.Sprintf("The page holds the first %d runs. Left out: %s.", maxRuns, count(r.runsLeftOut)))
+	}
+	for _, run := range r.runs {
+		if len(run.charted) == 0 && run.about.Name != "" {
+			page.Notes = append(page.Notes, termtext.Line(run.about.Name)+" has no responses.")
+		}
+		page.Series = append(page.Series, run.views()...)
+	}
+	return page
+}
+
+// views returns the run's hosts, the busiest first, after their sum if there are several.
+func (r *Run) views() (views []seriesView) {
+	several := len(r.charted) > 1 || r.crowded
+	if several {
+		views = append(views, r.allHostsView())
+	}
+	for _, host := range slices.SortedStableFunc(slices.Values(r.charted), func(a, b *series) int {
+		return cmp.Compare(b.interest, a.interest)
+	}) {
+		label := clip(host.host, maxName)
+		if !several && r.about.Name != "" {
+			label = ""
+		}
+		views = append(views, r.hostView(host, label))
+	}
+	return views
+}
+
+func (r *Run) allHostsView() seriesView {
+	view := r.seriesView(&r.all, "all hosts", r.about)
+	// A peak and a delay belong to one host.
+	view.Summary = append(view.Summary, dash, dash)
+	view.Points.Delay, view.Points.InFlight, view.Points.Allowed, view.Points.PausedUntil = nil, nil, nil, nil
+	view.Notes = append(view.Notes, "Choose a host to see its delay, its requests in flight and its steps.")
+	if r.crowded {
+		uncharted := r.all.total.count
+		for _, host := range r.charted {
+			uncharted -= host.total.count
+		}
+		view.Notes = append(view.Notes, fmt.Sprintf("Only the busiest or most troubled hosts have charts of their own (%d here). "+
+			"Responses that count only in this sum: %s.", len(r.charted), count(uncharted)))
+	}
+	return view
+}
+
+func (r *Run) hostView(host *series, label string) seriesView {
+	settings := r.about.For(host.host)
+	view := r.seriesView(host, label, replay.Run{Start: trace.Start{Policy: r.about.Policy, Settings: settings}})
+	peak := dash
+	if host.total.inFlight.known() {
+		peak = count(int(host.total.inFlight))
+	}
+	view.Summary = append(view.Summary, peak, millis(host.total.delay))
+	if r.about.UsesScrapyRule() {
+		view.TargetConcurrency = settings.TargetConcurrency
+	}
+	host.steps.thin(r.report.stepsPerHost())
+	for _, step := range host.steps.inOrder() {
+		view.Steps = append(view.Steps, step.view(view.Timed))
+	}
+	if host.late {
+		view.Notes = append(view.Notes, "This host is charted from when it became one of the busiest. Its earlier responses count only under all hosts.")
+	}
+	if len(view.Steps) < view.Total {
+		view.Notes = append(view.Notes, fmt.Sprintf("The step view holds %s of %s responses: the first ones, then samples of the "+
+			"refused or failed and of the others. The charts count them all.", count(len(view.Steps)), count(view.Total)))
+	}
+	return view
+}
+
+func (r *Run) seriesView(s *series, label string, about replay.Run) seriesView {
+	name := cmp.Or(strings.Join(slices.DeleteFunc([]string{r.about.Name, label}, func(s string) bool { return s == "" }), ": "), "run")
+	view := seriesView{
+		Name: termtext.Line(name), Timed: s.timed(), Statuses: s.statuses, Total: s.total.count,
+		Points: s.byNumber.points(1), Steps: []stepView{},
+	}
+	for _, note := range append([]string{"Under " + about.Describe() + "."}, r.notes...) {
+		view.Notes = append(view.Notes, termtext.Line(note))
+	}
+	if view.Timed {
+		view.Points = s.byTime.points(number(s.tick.Seconds()))
+	}
+	refusals, failures, duration := dash, dash, dash
+	if s.statuses {
+		refusals, failures = count(s.total.refused), count(s.total.failed)
+	}
+	if !s.untimed {
+		duration = s.duration().Round(100 * time.Millisecond).String()
+	}
+	view.Summary = []string{
+		termtext.Line(cmp.Or(r.about.Policy, dash)), count(s.total.count), refusals, failures, duration, millis(s.total.meanLatency()),
+	}
+	return view
+}
+
+const dash = "–"
+
+func count(n int) string { return humanize.Comma(int64(n)) }
+
+func millis(n number) string {
+	if !n.known() {
+		return dash
+	}
+	return replay.Millis(trace.Seconds(n / 1000))
+}

@@ -1,0 +1,150 @@
+// @ts-check
+// Draws one chart as SVG. It knows nothing of throttling.
+
+/**
+ * @typedef {object} Layer
+ * @property {string} label
+ * @property {"line"|"dashes"|"dots"|"bars"|"band"} kind lines hold each value until the next
+ * @property {string} colour
+ * @property {Mark[]} marks
+ *
+ * A point (x, y), or for bars and bands the box from there to (x2, y2).
+ * @typedef {{x: number, y: number, x2?: number, y2?: number}} Mark
+ *
+ * @typedef {object} Chart
+ * @property {string} title
+ * @property {string} unit
+ * @property {Layer[]} layers
+ * @property {boolean} [whole] values are counts
+ * @property {boolean} [logarithmic]
+ * @property {string} [instead] shown in place of the chart
+ *
+ * @typedef {object} Axis
+ * @property {number} end
+ * @property {number} per the size of one labelled unit
+ * @property {boolean} whole
+ * @property {string} label
+ *
+ * @typedef {{ticks: number[], place: (value: number) => number}} Scale
+ */
+
+const MARGIN = { left: 58, right: 16, top: 10, bottom: 22 };
+const PLOT_HEIGHT = 104;
+
+/**
+ * The smallest of 1, 2 and 5 times a power of ten that is at least rough.
+ * @param {number} rough
+ */
+function roundStep(rough) {
+  const power = 10 ** Math.floor(Math.log10(rough));
+  return power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
+}
+
+/**
+ * @param {number} step
+ * @param {number} count
+ */
+const multiples = (step, count) => Array.from({ length: count + 1 }, (_, i) => i * step);
+
+/**
+ * @param {Chart} chart
+ * @returns {Scale} from a value to its share of the height
+ */
+function verticalScale(chart) {
+  const values = chart.layers.flatMap((layer) => layer.marks.flatMap((mark) => [mark.y, mark.y2 ?? 0]))
+    .filter((value) => value > 0 && value < Infinity);
+  const highest = values.length ? Math.max(...values) : 1;
+  if (chart.logarithmic) {
+    const low = Math.floor(Math.log10(Math.min(highest, ...values)));
+    const decades = Math.max(1, Math.ceil(Math.log10(highest)) - low);
+    const stride = Math.ceil(decades / 5);
+    return {
+      ticks: multiples(stride, Math.floor(decades / stride)).map((decade) => 10 ** (low + decade)),
+      place: (value) => (Math.log10(value) - low) / decades,
+    };
+  }
+  const step = Math.max(roundStep(highest / 5), chart.whole ? 1 : 0);
+  const count = Math.ceil(highest / step);
+  return { ticks: multiples(step, count), place: (value) => value / (step * count) };
+}
+
+/**
+ * @param {Layer} layer
+ * @param {(x: number) => number} across
+ * @param {(y: number) => number} up
+ */
+function outline(layer, across, up) {
+  return layer.marks.map(({ x, y, x2 = x, y2 = 0 }, i) => {
+    if (layer.kind === "dots") return `M${across(x)},${up(y)}h0`;
+    if (layer.kind === "line" || layer.kind === "dashes") {
+      return i === 0 ? `M${across(x)},${up(y)}h1` : `H${across(x)}V${up(y)}`;
+    }
+    const width = across(x2) - across(x);
+    const gap = layer.kind === "bars" && width > 4 ? 1 : 0;
+    return `M${across(x)},${up(y)}h${Math.max(width - gap, 1.5)}V${up(y2)}H${across(x)}Z`;
+  }).join("");
+}
+
+/** @param {Layer} layer */
+function legendEntry(layer) {
+  const d = { line: "M0,5H18", dashes: "M0,5H18", dots: "M12,5h0", bars: "M6,0h12v10H6Z", band: "M6,0h12v10H6Z" }[layer.kind];
+  const swatch = svg("path", { class: `${layer.kind} ${layer.colour}`, d });
+  return html("span", "", svg("svg", { width: 18, height: 10, "aria-hidden": "true" }, swatch), layer.label);
+}
+
+/**
+ * @param {Chart} chart
+ * @param {Axis} axis
+ * @param {number} width in pixels
+ * @param {(x: number) => void} onPick
+ * @returns {{node: HTMLElement, point: (x: number) => void}} point moves the cursor
+ */
+function drawChart(chart, axis, width, onPick) {
+  const caption = html("figcaption", "", html("strong", "", `${chart.title} (${chart.unit})`));
+  if (chart.instead) {
+    caption.append(chart.instead);
+    return { node: html("figure", "", caption), point: () => {} };
+  }
+  const layers = chart.layers.filter((layer) => layer.marks.length);
+  caption.append(...layers.map(legendEntry));
+
+  const scale = verticalScale(chart);
+  const plotWidth = width - MARGIN.left - MARGIN.right;
+  const floor = MARGIN.top + PLOT_HEIGHT;
+  const within = (/** @type {number} */ share) => Math.min(1, Math.max(0, share));
+  const across = (/** @type {number} */ x) => +(MARGIN.left + within(x / axis.end) * plotWidth).toFixed(1);
+  const up = (/** @type {number} */ y) => +(floor - within(scale.place(y)) * PLOT_HEIGHT).toFixed(1);
+
+  const plot = svg("svg", {
+    viewBox: `0 0 ${width} ${floor + MARGIN.bottom}`,
+    role: "img",
+    "aria-label": `${chart.title} in ${chart.unit}, by ${axis.label}: ${layers.map((layer) => layer.label).join(", ")}`,
+  });
+  for (const tick of scale.ticks) {
+    plot.append(
+      svg("path", { class: "grid", d: `M${MARGIN.left},${up(tick)}h${plotWidth}` }),
+      svg("text", { x: MARGIN.left - 8, y: up(tick) + 4, "text-anchor": "end" }, figure(tick)));
+  }
+  const span = axis.end / axis.per;
+  const step = Math.max(roundStep(span / Math.max(2, plotWidth / 70)), axis.whole ? 1 : 0);
+  for (const tick of multiples(step, Math.floor(span / step))) {
+    const x = across(tick * axis.per);
+    const label = tick === 0 ? axis.label : figure(tick);
+    plot.append(
+      svg("path", { class: "grid", d: `M${x},${floor}v4` }),
+      svg("text", { x: tick === 0 ? 0 : x, y: floor + 17, "text-anchor": tick === 0 ? "start" : "middle" }, label));
+  }
+  for (const layer of layers) {
+    plot.append(svg("path", { class: `${layer.kind} ${layer.colour}`, d: outline(layer, across, up) }));
+  }
+  const cursor = svg("path", { class: "cursor" });
+  plot.append(cursor);
+  plot.addEventListener("click", (event) => {
+    const box = plot.getBoundingClientRect();
+    onPick(((event.clientX - box.left) * width / box.width - MARGIN.left) / plotWidth * axis.end);
+  });
+  return {
+    node: html("figure", "", caption, plot),
+    point: (x) => cursor.setAttribute("d", `M${across(x)},${MARGIN.top}V${floor}`),
+  };
+}

@@ -1,0 +1,163 @@
+// @ts-check
+// Decides which charts a series gets, and what each one shows.
+
+/**
+ * @param {Series} series
+ * @returns {Axis}
+ */
+function axisOf({ timed, points }) {
+  const end = Math.max(points.x[points.x.length - 1], timed ? 0.01 : 1);
+  if (!timed) return { end, per: 1, whole: true, label: "response" };
+  if (end > 3 * 3600) return { end, per: 3600, whole: false, label: "hours" };
+  if (end > 300) return { end, per: 60, whole: false, label: "minutes" };
+  return { end, per: 1, whole: false, label: "seconds" };
+}
+
+/**
+ * @param {Points} points
+ * @param {(number|null)[]} column
+ * @param {number} per
+ * @returns {Mark[]}
+ */
+const marksOf = (points, column, per = 1) =>
+  column.flatMap((y, i) => (y === null ? [] : [{ x: points.x[i], y: y / per }]));
+
+/**
+ * Milliseconds, unless seconds make shorter labels.
+ * @param {(number|null)[]} column
+ */
+const unitOf = (column) => (column.some((ms) => (ms ?? 0) >= 10000) ? { unit: "s", per: 1000 } : { unit: "ms", per: 1 });
+
+/**
+ * @param {Series} series
+ * @returns {Chart}
+ */
+function rateChart(series) {
+  const { points, total } = series;
+  const { end } = axisOf(series);
+  // A bar covers whole rows, and enough responses that its height is more than noise.
+  const wanted = Math.min(80, Math.ceil(total / 6));
+  const width = Math.ceil(end / wanted / points.width) * points.width;
+  const bars = Array.from({ length: Math.max(1, Math.round(end / width)) }, () => ({ all: 0, refused: 0, failed: 0 }));
+  points.x.forEach((x, i) => {
+    const bar = bars[Math.min(bars.length - 1, Math.floor(x / width + 1e-9))];
+    bar.all += points.count[i];
+    bar.refused += points.refused[i];
+    bar.failed += points.failed[i];
+  });
+  /** @type {Layer[]} */
+  const layers = [
+    { label: series.statuses ? "answered" : "responses", kind: "bars", colour: "sky", marks: [] },
+    { label: "refused", kind: "bars", colour: "red", marks: [] },
+    { label: "failed", kind: "bars", colour: "purple", marks: [] },
+  ];
+  bars.forEach(({ all, refused, failed }, i) => {
+    const x = i * width;
+    const x2 = i === bars.length - 1 ? end : x + width;
+    let y = 0;
+    [all - refused - failed, refused, failed].forEach((count, layer) => {
+      const y2 = y + count / (x2 - x);
+      if (count) layers[layer].marks.push({ x, y, x2, y2 });
+      y = y2;
+    });
+  });
+  return { title: "Rate", unit: "responses a second", layers };
+}
+
+/**
+ * @param {Series} series
+ * @param {boolean} logarithmic
+ * @returns {Chart}
+ */
+function delayChart({ points, targetConcurrency }, logarithmic) {
+  const { unit, per } = unitOf(points.delay);
+  const pauses = marksOf(points, points.pausedUntil).map(({ x, y }) => ({ x, y: 0, x2: y, y2: Infinity }));
+  const targets = targetConcurrency ? marksOf(points, points.latency, per * targetConcurrency) : [];
+  return {
+    title: "Delay between requests", unit, logarithmic,
+    layers: [
+      { label: "paused", kind: "band", colour: "red", marks: pauses },
+      { label: "delay", kind: "line", colour: "blue", marks: marksOf(points, points.delay, per) },
+      { label: `target: latency ÷ ${targetConcurrency}`, kind: "dots", colour: "orange", marks: targets },
+    ],
+  };
+}
+
+/**
+ * @param {Series} series
+ * @param {boolean} logarithmic
+ * @returns {Chart}
+ */
+function latencyChart({ points }, logarithmic) {
+  const { unit, per } = unitOf(points.slowest);
+  const ranges = points.x.flatMap((x, i) => {
+    const [fastest, slowest] = [points.fastest[i] ?? 0, points.slowest[i] ?? 0];
+    const start = Math.floor(x / points.width + 1e-9) * points.width;
+    return fastest < slowest ? [{ x: start, y: fastest / per, x2: start + points.width, y2: slowest / per }] : [];
+  });
+  const marks = marksOf(points, points.latency, per);
+  return {
+    title: "Latency", unit, logarithmic,
+    instead: marks.length ? undefined : "no response arrived",
+    layers: [
+      { label: "fastest to slowest", kind: "band", colour: "green", marks: ranges },
+      { label: ranges.length ? "mean" : "one response", kind: "dots", colour: "green", marks },
+    ],
+  };
+}
+
+/**
+ * @param {Series} series
+ * @returns {Chart}
+ */
+function inFlightChart({ points }) {
+  const marks = marksOf(points, points.inFlight);
+  const merged = points.count.some((count) => count > 1);
+  return {
+    title: "In flight", unit: "requests", whole: true,
+    instead: marks.length ? undefined : "not recorded",
+    layers: [
+      { label: merged ? "most at once" : "in flight", kind: "line", colour: "purple", marks },
+      { label: "allowed", kind: "dashes", colour: "blue", marks: marksOf(points, points.allowed) },
+    ],
+  };
+}
+
+/**
+ * @param {Series} series
+ * @returns {Chart}
+ */
+function refusalChart({ points, statuses }) {
+  /** @param {number[]} column */
+  const soFar = (column) => {
+    let sum = 0;
+    const marks = marksOf(points, column.map((count) => (sum += count)));
+    return sum ? [{ x: 0, y: 0 }, ...marks] : [];
+  };
+  const [refused, failed] = [soFar(points.refused), soFar(points.failed)];
+  const none = statuses ? "none" : "not recorded";
+  return {
+    title: "Refusals and failures", unit: "total so far", whole: true,
+    instead: refused.length || failed.length ? undefined : none,
+    layers: [
+      { label: "refused, as with 429", kind: "line", colour: "red", marks: refused },
+      { label: "failed: no response", kind: "dashes", colour: "purple", marks: failed },
+    ],
+  };
+}
+
+/**
+ * @param {Series} series
+ * @param {boolean} logarithmic
+ */
+function chartsOf(series, logarithmic) {
+  // Several hosts together have no one delay, and no steps.
+  const oneHost = series.steps.length > 0;
+  return [
+    ...(oneHost ? [delayChart(series, logarithmic)] : []),
+    latencyChart(series, logarithmic),
+    ...(series.timed ? [rateChart(series)] : []),
+    ...(oneHost ? [inFlightChart(series)] : []),
+    refusalChart(series),
+  ];
+}
