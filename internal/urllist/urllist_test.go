@@ -1,0 +1,82 @@
+package urllist
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"github.com/autothrottle/autothrottle/internal/weburl"
+)
+
+func describe(r io.Reader) string {
+	var all []string
+	for e, err := range Read(r) {
+		if err != nil {
+			all = append(all, err.Error())
+		} else {
+			all = append(all, fmt.Sprint(e.Line, " ", e.URL))
+		}
+	}
+	return strings.Join(all, "|")
+}
+
+var lists = map[string]string{
+	"":                                     "",
+	"\ufeffa.test\r\n\r\nb.test\rc.test\n": "1 https://a.test/|3 https://b.test/|4 https://c.test/",
+	"\xff\xfea\x00.\x00b\x00\r\x00\n\x00":  "1 https://a.b/",
+	"# all\n  # of\nURL\n\u00a0a.test/#x\u200b\t# one, two\n\x1a": "4 https://a.test/",
+	"a.test\n\ufeffhttp://bücher.test/a b":                        "1 https://a.test/|2 http://xn--bcher-kva.test/a%20b",
+	"\"a.test/x,y\",,\n,,\n<localhost:8>\n\"# note\"":             "1 https://a.test/x,y|3 https://localhost:8/",
+	"a.test/?u=1,http://b.test":                                   "1 https://a.test/?u=1,http://b.test",
+	"ftp://me:secret@a.test\x1b\nb.test":                          `line 1: "ftp://me:xxxxx@a.test\x1b": not an http or https URL|2 https://b.test/`,
+	"a.test:x":                                                    `line 1: "a.test:x": not a valid URL: bad port`,
+	"a.test/caf\xe9":                                              `line 1: "a.test/caf\xe9": not UTF-8 text; save the list as UTF-8`,
+	"a.test/\tHome":                                               `line 1: "a.test/\tHome": more than one column; put one URL on each line`,
+	"a.test/ http://b.test":                                       `line 1: "a.test/ http://b.test": more than one column; put one URL on each line`,
+	"todo":                                                        `line 1: "todo": not a URL; start a comment with #, and a host that has no dot with https://`,
+}
+
+func TestRead(t *testing.T) {
+	for list, want := range lists {
+		for _, r := range []io.Reader{strings.NewReader(list), iotest.OneByteReader(strings.NewReader(list))} {
+			if got := describe(r); got != want {
+				t.Errorf("%q\n got %s\nwant %s", list, got, want)
+			}
+		}
+	}
+}
+
+func TestFaultsEndTheList(t *testing.T) {
+	for want, rest := range map[string]io.Reader{
+		"line 2 is longer than 1048576 bytes": strings.NewReader(strings.Repeat("a", MaxLineLength) + "\nc.test"),
+		"line 2: disk failed":                 iotest.ErrReader(errors.New("disk failed")),
+	} {
+		if got := describe(io.MultiReader(strings.NewReader("a.test\nb.te"), rest)); got != "1 https://a.test/|"+want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func FuzzRead(f *testing.F) {
+	for list := range lists {
+		f.Add(list)
+	}
+	f.Fuzz(func(t *testing.T, list string) {
+		last := 0
+		for e, err := range Read(strings.NewReader(list)) {
+			if err != nil {
+				if strings.ContainsAny(err.Error(), "\x1b\r\n") {
+					t.Errorf("control character in %q", err)
+				}
+				continue
+			}
+			if url, _ := weburl.ParseTyped(e.Text); url != e.URL || url == "" || e.Line <= last {
+				t.Errorf("after line %d: %+v", last, e)
+			}
+			last = e.Line
+		}
+	})
+}
