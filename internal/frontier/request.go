@@ -2,7 +2,7 @@ package frontier
 
 // A Request is one URL to fetch.
 type Request struct {
-	Key      string // the slot that paces it
+	Key      string // the slot that paces it; no zero byte, and under 32,000 bytes
 	URL      string // canonical
 	Referrer string
 	Depth    int    // 0 to 2³¹-1

@@ -1,0 +1,180 @@
+package frontier
+
+import (
+	"context"
+	"maps"
+	"slices"
+)
+
+// A seenSet is an exact set of fingerprints: the recent ones in memory, and
+// the rest in runs. A fixed-size filter and cache keep most tests off the disk.
+type seenSet struct {
+	recent  map[Fingerprint]struct{}
+	runs    []*run // oldest first
+	filter  filter // of every run; nil when it would be too full to help
+	cache   Cache  // of fingerprints found in runs
+	merging *merge
+	probe   [probeSize * fingerprintSize]byte
+}
+
+// A merge joins runs in the background, since a large one takes minutes.
+type merge struct {
+	id     uint64
+	inputs []*run
+	cancel context.CancelFunc
+	done   chan struct{}
+	output *run
+	err    error
+}
+
+func (s *seenSet) inMemory(f Fingerprint) bool {
+	if s.cache.Has(f) {
+		return true
+	}
+	_, ok := s.recent[f]
+	return ok
+}
+
+func (s *seenSet) has(f Fingerprint) (bool, error) {
+	if s.inMemory(f) {
+		return true, nil
+	}
+	if s.filter != nil && !s.filter.mayHave(f) {
+		return false, nil
+	}
+	for _, r := range s.runs {
+		found, err := r.has(f, &s.probe)
+		if err != nil {
+			return false, err
+		}
+		if found {
+			s.cache.Add(f)
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+func (s *seenSet) open(dir folder, runs []*run, l limits) error {
+	s.runs = runs
+	var total int64
+	for _, r := range runs {
+		if err := r.open(dir); err != nil {
+			return err
+		}
+		total += r.Count
+	}
+	if total == 0 {
+		return nil
+	}
+	s.cache = NewCache(l.cache)
+	if total > 8*int64(l.filter) { // under a bit each, it would pass nearly everything
+		return nil
+	}
+	s.filter = make(filter, l.filter/8)
+	for _, r := range runs {
+		in := r.reader()
+		for in.next() {
+			s.filter.add(in.current)
+		}
+		if in.err != nil {
+			return in.err
+		}
+	}
+	return nil
+}
+
+// spill moves the recent fingerprints into a new run.
+func (s *seenSet) spill(dir folder, id uint64, l limits) error {
+	if len(s.recent) == 0 {
+		return nil
+	}
+	if len(s.runs) == 0 {
+		s.cache, s.filter = NewCache(l.cache), make(filter, l.filter/8)
+	}
+	sorted := slices.AppendSeq(make([]Fingerprint, 0, len(s.recent)), maps.Keys(s.recent))
+	slices.SortFunc(sorted, Fingerprint.compare)
+	r, err := writeRun(dir, id, func(emit func(Fingerprint) error) error {
+		for _, f := range sorted {
+			if s.filter != nil {
+				s.filter.add(f)
+			}
+			if err := emit(f); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	s.runs = append(s.runs, r)
+	clear(s.recent)
+	return nil
+}
+
+// startMerge joins the newest runs while they outweigh the one before them,
+// which keeps the number of runs logarithmic.
+func (s *seenSet) startMerge(dir folder, id uint64) {
+	if s.merging != nil {
+		return
+	}
+	first, newer := len(s.runs), int64(0)
+	for i, r := range slices.Backward(s.runs) {
+		if r.Count <= newer {
+			first = i
+		}
+		newer += r.Count
+	}
+	if first == len(s.runs) {
+		return
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	m := &merge{id: id, inputs: slices.Clone(s.runs[first:]), cancel: cancel, done: make(chan struct{})}
+	s.merging = m
+	go func() {
+		defer close(m.done)
+		defer cancel()
+		m.output, m.err = mergeRuns(ctx, dir, id, m.inputs)
+	}()
+}
+
+// adoptMerge puts a finished merge in place of its inputs, and returns them.
+// They may be deleted once the new list of runs has been committed.
+func (s *seenSet) adoptMerge() ([]*run, error) {
+	m := s.merging
+	if m == nil {
+		return nil, nil
+	}
+	select {
+	case <-m.done:
+	default:
+		return nil, nil
+	}
+	s.merging = nil
+	if m.err != nil {
+		return nil, m.err
+	}
+	first := slices.Index(s.runs, m.inputs[0])
+	s.runs = slices.Replace(s.runs, first, first+len(m.inputs), m.output)
+	return m.inputs, nil
+}
+
+// close empties the set, and leaves its files on disk.
+func (s *seenSet) close() {
+	if m := s.merging; m != nil {
+		m.cancel()
+		<-m.done
+		if m.output != nil {
+			discard(m.output.file)
+		}
+	}
+	closeRuns(s.runs)
+	*s = seenSet{recent: map[Fingerprint]struct{}{}}
+}
+
+func closeRuns(runs []*run) {
+	for _, r := range runs {
+		_ = r.file.Close() // whatever was written has been synced
+	}
+}
