@@ -1,0 +1,103 @@
+package output
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"unicode/utf8"
+
+	"github.com/autothrottle/autothrottle/crawl"
+	"github.com/autothrottle/autothrottle/internal/termtext"
+)
+
+type jsonFormat struct {
+	table
+	keys [][]byte // each column's `{"name":` or `,"name":`
+}
+
+func newJSONFormat(t table) *jsonFormat {
+	f := &jsonFormat{table: t}
+	before := byte('{')
+	for _, c := range t.columns {
+		f.keys = append(f.keys, append(appendJSONString([]byte{before}, c.name), ':'))
+		before = ','
+	}
+	return f
+}
+
+func (*jsonFormat) layout() string { return "JSON Lines" }
+func (*jsonFormat) header() []byte { return nil }
+
+func (f *jsonFormat) appendRecord(dst []byte, r *crawl.Record) []byte {
+	return f.appendRows(dst, r, f.appendRow)
+}
+
+func (f *jsonFormat) appendRow(dst []byte, r row) []byte {
+	for i, column := range f.columns {
+		dst = append(dst, f.keys[i]...)
+		switch c := column.cell(r); c.kind {
+		case missingCell:
+			dst = append(dst, "null"...)
+		case numberCell:
+			dst = c.appendNumber(dst)
+		case textCell:
+			dst = appendJSONString(dst, c.text)
+		}
+	}
+	return append(dst, "}\n"...)
+}
+
+// appendJSONString appends s as a JSON string. Unlike encoding/json, it escapes
+// every character that a terminal would obey.
+func appendJSONString(dst []byte, s string) []byte {
+	dst = append(dst, '"')
+	for _, r := range s {
+		switch {
+		case r == '"' || r == '\\':
+			dst = append(dst, '\\', byte(r))
+		case ' ' <= r && r <= '~':
+			dst = append(dst, byte(r))
+		case r == '\n':
+			dst = append(dst, `\n`...)
+		case r == '\t':
+			dst = append(dst, `\t`...)
+		case termtext.IsControl(r):
+			dst = fmt.Appendf(dst, `\u%04x`, r)
+		default:
+			dst = utf8.AppendRune(dst, r)
+		}
+	}
+	return append(dst, '"')
+}
+
+func (*jsonFormat) wholeRecords(r *io.SectionReader) (int64, error) {
+	var first [1]byte
+	if _, err := r.ReadAt(first[:], 0); err != nil || first[0] != '{' {
+		return 0, errors.New("it holds something else")
+	}
+	return wholeLines(r, nil)
+}
+
+// wholeLines returns the length of r up to its last newline. If there is a
+// quote, newlines between two of them do not count.
+func wholeLines(r io.Reader, quote []byte) (int64, error) {
+	in := bufio.NewReaderSize(r, bufferSize)
+	var whole, read int64
+	for quotes := 0; ; {
+		line, err := in.ReadSlice('\n')
+		read += int64(len(line))
+		if quote != nil {
+			quotes += bytes.Count(line, quote)
+		}
+		switch {
+		case err == nil && quotes%2 == 0:
+			whole = read
+		case errors.Is(err, io.EOF):
+			return whole, nil
+		case err != nil && !errors.Is(err, bufio.ErrBufferFull):
+			return 0, err
+		}
+	}
+}

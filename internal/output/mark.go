@@ -1,0 +1,76 @@
+package output
+
+import (
+	"encoding/json"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"maps"
+	"slices"
+)
+
+const markVersion = 1
+
+// A mark is saved with a crawl's progress. It says how much of each file
+// belongs to finished pages.
+type mark struct {
+	Version int                 `json:"version"`
+	Files   map[string]position `json:"files"` // by absolute path
+}
+
+type position struct {
+	Layout string `json:"layout"`
+	Size   int64  `json:"size"`
+	Tail   uint32 `json:"tail"` // CRC-32 of the last tailSize bytes, which identifies the file
+}
+
+const tailSize = 4096
+
+func parseMark(data []byte) (mark, error) {
+	m := mark{Version: markVersion}
+	if len(data) > 0 {
+		if err := json.Unmarshal(data, &m); err != nil {
+			return m, fmt.Errorf("the state's note of the output files is damaged: %w", err)
+		}
+	}
+	if m.Version != markVersion {
+		return m, fmt.Errorf("the state notes its output files in format %d, and this release reads format %d", m.Version, markVersion)
+	}
+	if m.Files == nil {
+		m.Files = map[string]position{}
+	}
+	return m, nil
+}
+
+// find returns how much of f the crawl has written, if it has written to f at all.
+func (m mark) find(f *file) (size int64, found bool, err error) {
+	at, found := m.Files[f.absolute]
+	if found && at.Size > 0 && !at.heldBy(f.file) {
+		return 0, false, fmt.Errorf("%s no longer holds the %d bytes that this crawl wrote to it; "+
+			"put it back, or name a new file for the remaining pages", f.name, at.Size)
+	}
+	if !found {
+		// The file may have been moved or renamed.
+		for _, path := range slices.Sorted(maps.Keys(m.Files)) {
+			if other := m.Files[path]; other.Size > at.Size && other.heldBy(f.file) {
+				at, found = other, true
+			}
+		}
+	}
+	if at.Size > 0 && at.Layout != f.format.layout() {
+		return 0, false, fmt.Errorf("%s was begun as %s and cannot go on as %s; name a new file for the remaining pages",
+			f.name, at.Layout, f.format.layout())
+	}
+	return at.Size, found, nil
+}
+
+func (p position) heldBy(r io.ReaderAt) bool {
+	sum, err := tailSum(r, p.Size)
+	return err == nil && sum == p.Tail
+}
+
+func tailSum(r io.ReaderAt, size int64) (uint32, error) {
+	tail := make([]byte, max(0, min(size, tailSize)))
+	_, err := r.ReadAt(tail, size-int64(len(tail)))
+	return crc32.ChecksumIEEE(tail), err
+}

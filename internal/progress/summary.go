@@ -1,0 +1,55 @@
+package progress
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/autothrottle/autothrottle/crawl"
+)
+
+// Summary returns the lines that close a crawl. The first begins with verb,
+// such as "Finished".
+func Summary(verb string, s crawl.Summary) []string {
+	first := fmt.Sprintf("%s after %s: %s", verb, Duration(s.Elapsed), Plural(s.Records, "URL"))
+	if s.Records > 0 && s.Elapsed > 0 {
+		first += fmt.Sprintf(" (%s/s)", rate(float64(s.Records)/s.Elapsed.Seconds()))
+	}
+	lines := []string{first}
+	add := func(label, text string) {
+		if text != "" {
+			lines = append(lines, fmt.Sprintf("  %-9s %s", label, text))
+		}
+	}
+	add("results", tally(s.Results, crawl.Fetched, crawl.Redirected, crawl.Broken, crawl.Throttled, crawl.Deferred, crawl.Forbidden))
+	add("changes", tally(s.Changes, crawl.Added, crawl.Changed, crawl.Unchanged, crawl.Gone))
+	if s.Requests > 0 {
+		add("requests", fmt.Sprintf("%s sent, %s refused, %s retried, %s received",
+			Count(s.Requests), Count(s.Refusals), Count(s.Retries), humanize.Bytes(uint64(s.Bytes))))
+	}
+	if s.Earlier > 0 {
+		add("earlier", Plural(s.Earlier, "page")+" in previous runs")
+	}
+	if s.Queued > 0 {
+		add("waiting", Plural(s.Queued, "URL"))
+	}
+	for _, limit := range slices.Sorted(maps.Keys(s.Cut)) {
+		if n := s.Cut[limit]; n > 0 {
+			add("cut off", fmt.Sprintf("%s: %s", Plural(n, "link"), limit))
+		}
+	}
+	return lines
+}
+
+func tally[K ~string](counts map[K]int, order ...K) string {
+	var parts []string
+	for _, key := range order {
+		if counts[key] > 0 {
+			parts = append(parts, Count(counts[key])+" "+string(key))
+		}
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,98 @@
+package progress
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/autothrottle/autothrottle/crawl"
+	"github.com/autothrottle/autothrottle/internal/termtext"
+)
+
+func (v view) totals() string {
+	return fmt.Sprintf("%s  %s done, %s broken, %s queued, %d in flight, %s/s, %s",
+		v.Elapsed.Round(time.Second), Count(v.Records), Count(v.Results[crawl.Broken]), Count(v.Queued), v.InFlight,
+		rate(v.rate), humanize.Bytes(uint64(v.Bytes)))
+}
+
+// line is the plain form, which has room for one host.
+func (v view) line() string {
+	switch {
+	case len(v.Hosts) > 1:
+		return fmt.Sprintf("%s; %s", v.totals(), Plural(len(v.Hosts), "host"))
+	case len(v.Hosts) == 1 && v.busiest[0].slot.Reason != "":
+		return fmt.Sprintf("%s; %s: %s", v.totals(), v.busiest[0].Key, v.busiest[0].slot.Reason)
+	}
+	return v.totals()
+}
+
+// table returns lines that fit a screen without wrapping or scrolling.
+func (v view) table(columns, rows int) []string {
+	const otherRows = 4 // the cursor's, the totals, the headings and "more"
+	shown := v.busiest[:max(0, min(len(v.busiest), rows-otherRows))]
+	hostWidth := len("HOST")
+	for _, h := range shown {
+		hostWidth = max(hostWidth, min(termtext.Width(h.Key), columns/4))
+	}
+	lines := []string{v.totals()}
+	row := func(host, rate, delay, inFlight, latency, queue, reason string) {
+		lines = append(lines, fmt.Sprintf("%-*s %7s %6s %9s %7s %6s  %s",
+			hostWidth, termtext.Truncate(termtext.Line(host), hostWidth), rate, delay, inFlight, latency, queue, termtext.Line(reason)))
+	}
+	if len(shown) > 0 {
+		row("HOST", "RATE", "DELAY", "IN FLIGHT", "LATENCY", "QUEUE", "REASON")
+	}
+	for _, h := range shown {
+		row(h.Key, rate(h.rate)+"/s", Duration(h.slot.Delay), Count(h.InFlight), Duration(h.slot.Latency), shortCount(h.Queued), h.slot.Reason)
+	}
+	if more := len(v.Hosts) - len(shown); more > 0 && len(shown) > 0 {
+		lines = append(lines, "and "+Plural(more, "more host"))
+	}
+	for i, line := range lines {
+		lines[i] = termtext.Truncate(strings.TrimRight(line, " "), columns-1)
+	}
+	return lines
+}
+
+// Count spells n with thousands separators.
+func Count[T int | int64](n T) string { return humanize.Comma(int64(n)) }
+
+// Plural spells n and a noun that takes an s.
+func Plural[T int | int64](n T, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return Count(n) + " " + noun
+}
+
+// Duration spells d with two or three digits.
+func Duration(d time.Duration) string {
+	switch {
+	case d == 0:
+		return "0"
+	case d < 10*time.Millisecond:
+		return fmt.Sprintf("%.1fms", d.Seconds()*1000)
+	case d < time.Second:
+		return d.Round(time.Millisecond).String()
+	case d < time.Minute:
+		return fmt.Sprintf("%.1fs", d.Seconds())
+	}
+	return d.Round(time.Second).String()
+}
+
+func shortCount(n int) string {
+	if n < 100_000 {
+		return Count(n)
+	}
+	value, prefix := humanize.ComputeSI(float64(n))
+	return fmt.Sprintf("%.3g%s", value, prefix)
+}
+
+func rate(perSecond float64) string {
+	if perSecond < 100 {
+		return fmt.Sprintf("%.1f", perSecond)
+	}
+	return fmt.Sprintf("%.0f", perSecond)
+}
