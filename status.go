@@ -18,6 +18,12 @@ type SlotStatus struct {
 	Sent        uint64        // permits granted since the slot was made
 	Latency     time.Duration // of the latest request
 	PausedUntil time.Time     // the end of a running pause, or zero
+	// Floor is the gap that nothing undercuts: from MaxRate, a Crawl-delay or
+	// a RateLimit-Policy.
+	Floor time.Duration
+	// Allowance is how many more requests the server's rate-limit headers last
+	// allowed, or -1 if it states none.
+	Allowance int
 }
 
 // Snapshot returns the status of all slots, sorted by key.
@@ -47,8 +53,12 @@ func (t *Throttle) Status(key string) (SlotStatus, bool) {
 
 func (s *slot) status(now time.Time) SlotStatus {
 	st := SlotStatus{Key: s.key, Pace: s.pace, Settings: *s.settings, InFlight: s.inFlight, Sent: s.sent, Latency: s.latency}
-	floor, _ := s.floor()
-	st.Delay = max(st.Delay, floor)
+	st.Floor, _ = s.floor()
+	st.Delay = max(st.Delay, st.Floor)
+	st.Allowance = -1
+	if q := s.orders.quota; q != nil {
+		st.Allowance = q.remaining
+	}
 	st.PausedUntil, st.Reason = s.explain(now)
 	if s.queue != nil {
 		st.Waiting = s.queue.waiters.Len()
