@@ -118,8 +118,8 @@ func splitURL(u string) (origin, authority, target string) {
 }
 
 // Do sends req and reads the response's header into resp, whose buffers it
-// reuses. If it succeeds, the caller goes on with [Response.ReadBody] or
-// [Response.SkipBody]. Ending ctx interrupts dialling and waiting; to
+// reuses. If it succeeds, the caller goes on with [Response.ReadBody].
+// Ending ctx interrupts dialling and waiting; to
 // interrupt reading as well, close the client.
 func (c *Client) Do(ctx context.Context, req *Request, resp *Response) error {
 	resp.reset(c)

@@ -53,6 +53,9 @@ func (r *Response) reset(c *Client) {
 	}
 }
 
+// Size is the memory that the body takes, raw and decoded.
+func (r *Response) Size() int { return len(r.Raw) + len(r.decoded) }
+
 // Release ends the use of the response's bytes, and gives up large buffers.
 func (r *Response) Release() {
 	r.finish(false)
@@ -115,9 +118,6 @@ func (r *Response) setDeadline(t time.Time) {
 // A Meter is told of body bytes as they arrive, and says how long to pause
 // before reading more.
 type Meter func(bytes int) time.Duration
-
-// SkipBody ends a response whose body is not wanted.
-func (r *Response) SkipBody() { r.finish(r.length == 0) }
 
 // ReadBody reads the whole body into Raw. If it is longer than a positive
 // prefix, only that many bytes are read, which is no error. meter may be nil.

@@ -64,6 +64,9 @@ func nextCandidate(b []byte, pos int, starts *startTable) int {
 		w := (*[block + 2]byte)(b[pos:])
 		mask := angles(w[0:]) | angles(w[8:])<<8 | angles(w[16:])<<16 | angles(w[24:])<<24 |
 			angles(w[32:])<<32 | angles(w[40:])<<40 | angles(w[48:])<<48 | angles(w[56:])<<56
+		if mask == 0 { // in a long run of text or data, the library's search is faster
+			pos = skipPast(b, pos+block, "<") - len("<") - block
+		}
 		for ; mask != 0; mask &= mask - 1 {
 			i := bits.TrailingZeros64(mask) % block
 			if starts[startIndex(w[i+1], w[i+2])] && w[i+1] != '/' {

@@ -1,0 +1,177 @@
+package crawl
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"time"
+
+	"github.com/autothrottle/autothrottle"
+	"github.com/autothrottle/autothrottle/internal/frontier"
+)
+
+// Defaults for the zero fields of a [Config].
+const (
+	DefaultConcurrency = 256
+	DefaultRetries     = 2
+	DefaultTimeout     = 3 * time.Minute
+	DefaultMaxBodySize = 64 << 20
+	DefaultUserAgent   = "autothrottle (+https://github.com/autothrottle/autothrottle)"
+)
+
+// Fixed limits of a crawl.
+const (
+	// MaxRedirects is how many redirects one URL may lead through.
+	MaxRedirects = 20
+	// MaxRefusals is how often one URL is asked for while it is refused (see
+	// [autothrottle.Outcome.Refused]). It is given up sooner, after
+	// MaxRefusalsInRow, if its server answers nothing else in between.
+	MaxRefusals      = 20
+	MaxRefusalsInRow = 7
+)
+
+// A Job is a crawl shared between processes. Package redisjob provides one.
+type Job = frontier.Job
+
+// Config describes a crawl. Only Start is required.
+type Config struct {
+	// Start holds the URLs to begin from: pages, sitemaps or sitemap indexes.
+	// A URL without a scheme means https. Their hosts, and the hosts that they
+	// redirect to, are the crawl's scope.
+	Start []string
+
+	// Throttle paces each host. Nil means one with the default settings.
+	Throttle *autothrottle.Throttle
+	// Concurrency caps the requests in flight over all hosts.
+	Concurrency int
+	// GroupBy says which hosts share a slot of the throttle.
+	GroupBy Grouping
+	// NoAdjust matches URLs that are paced, but whose responses leave the pace alone.
+	NoAdjust *regexp.Regexp
+	// MaxBandwidth and MaxHostBandwidth cap the body bytes received a second,
+	// over all hosts and for each slot. Zero means no cap.
+	MaxBandwidth, MaxHostBandwidth int64
+	// Hosts overrides settings for single hosts, by lower-case name without a port.
+	Hosts map[string]HostConfig
+
+	// Include and Exclude filter the URLs that the crawl finds. A URL must
+	// match one of Include, if there are any, and none of Exclude. Start URLs
+	// are fetched regardless.
+	Include, Exclude []*regexp.Regexp
+	// Subdomains widens the scope to every host below a start host, whose
+	// leading "www." is dropped first.
+	Subdomains bool
+	// NoFollow follows no links: only the start URLs, the pages that their
+	// sitemaps list and requests made with [Page.Follow] are fetched.
+	NoFollow bool
+	// Sitemaps also reads the sitemaps that robots.txt names.
+	Sitemaps bool
+	// IgnoreRobots disregards robots.txt, rel=nofollow, and the robots meta tag and header.
+	IgnoreRobots bool
+	// AllowPrivate lets a crawl that started on public addresses go on to
+	// loopback, private and link-local ones.
+	AllowPrivate bool
+	// IgnoreTraps follows repeating paths and endless series, which are
+	// otherwise cut off.
+	IgnoreTraps bool
+	// MaxDepth is the most links between a start URL and a page. Zero means no limit.
+	MaxDepth int
+	// MaxPages and MaxHostPages cap the pages requested, over all hosts and from
+	// each one, earlier runs on the same State included. Zero means no cap.
+	MaxPages, MaxHostPages int
+
+	// UserAgent is sent with every request. The name looked for in robots.txt
+	// stays "autothrottle".
+	UserAgent string
+	// Header is added to requests for the servers named in Start, and to no
+	// others. So are the user name and password in a start URL.
+	Header http.Header
+	// Timeout bounds one request, from its leaving the throttle to the end of its body.
+	Timeout time.Duration
+	// Retries is how often a failed request is repeated. Negative means never.
+	// Refusals (429 and 503) are not counted: see [MaxRefusals].
+	Retries int
+	// MaxBodySize caps a body, in bytes after decompression.
+	MaxBodySize int64
+	// Network replaces parts of the machine's network.
+	Network Network
+
+	// State is a folder that keeps the crawl, so that running it again resumes
+	// it. If it is empty, what does not fit in memory goes to a temporary folder.
+	State string
+	// Refresh revisits the finished crawl in State with conditional requests,
+	// and sets [Record.Change].
+	Refresh bool
+	// Job shares the crawl with other processes, in place of State.
+	Job Job
+
+	// OnPage is called with each response that ends a URL's redirects and
+	// retries, whatever its status, unless it is unchanged since the last crawl.
+	// Calls run concurrently. An error stops the crawl.
+	OnPage func(*Page) error
+	// OnRecord is called once for each URL, after OnPage if there was a response.
+	// The crawl slows down while it blocks, and an error stops the crawl.
+	//
+	// OnRecord and the callbacks below it run one at a time.
+	OnRecord func(Record) error
+	// OnExchange is called with every complete request and response, redirects
+	// and robots.txt included, for archiving.
+	OnExchange func(*Exchange) error
+	// OnBadLink turns the crawl into a link check: links that leave the scope
+	// are requested too, once, and go no further, and so are images, scripts
+	// and nofollow links. When the crawl ends or is cancelled,
+	// it is called for each link that did not work, in order of URL.
+	// It cannot be used with State or Job.
+	OnBadLink func(BadLink) error
+	// OnWarning is told of trouble that belongs to no record, such as a
+	// robots.txt that is being retried. The text may hold text from a site.
+	OnWarning func(message string)
+
+	// Checkpoint is called before progress is saved to State or Job. It makes
+	// everything that the callbacks have written durable, and returns a mark,
+	// such as the lengths of the output files, that is saved with the progress.
+	Checkpoint func() (mark []byte, err error)
+	// Resume is called once, after State is locked and before any other
+	// callback, with the last mark saved: nil for a new crawl, a new refresh,
+	// a Job, or no State. Output written after that mark belongs to pages that
+	// will be fetched again, so cutting it off leaves each page exactly once.
+	Resume func(mark []byte) error
+}
+
+// HostConfig overrides settings for one host. A zero field overrides nothing.
+type HostConfig struct {
+	// MaxPages replaces [Config.MaxHostPages].
+	MaxPages int
+	// MaxBandwidth replaces [Config.MaxHostBandwidth].
+	MaxBandwidth int64
+	// Header is added to this host's requests, over [Config.Header].
+	Header http.Header
+}
+
+// Grouping says which hosts share a slot.
+type Grouping int
+
+// The groupings.
+const (
+	ByHost   Grouping = iota // each host name has its own slot
+	ByDomain                 // a registrable domain, such as example.co.uk, has one
+	ByIP                     // an IP address has one
+)
+
+// Network is how a crawl reaches servers. A nil field means the system's own.
+type Network struct {
+	// Resolve returns the addresses of a host name.
+	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
+	// Dial opens a TCP connection to an address that has passed the
+	// private-address guard.
+	Dial func(ctx context.Context, address netip.AddrPort) (net.Conn, error)
+	// Proxy returns the proxy for a URL, or nil for none. By default it reads
+	// HTTP_PROXY, HTTPS_PROXY and NO_PROXY.
+	Proxy func(*url.URL) (*url.URL, error)
+	// TLS configures TLS connections.
+	TLS *tls.Config
+}

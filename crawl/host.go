@@ -1,0 +1,260 @@
+package crawl
+
+import (
+	"cmp"
+	"container/list"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/autothrottle/autothrottle/internal/weburl"
+)
+
+// A host takes no more from the frontier while it has this many tasks set
+// aside, so that a backlog costs no memory.
+const (
+	maxBackingOff        = 256
+	maxBackingOffFailing = 8 // an outage should use up few URLs' retries
+	maxParked            = 16
+	maxChores            = 16
+)
+
+// maxDormant is how many hosts without work keep their robots.txt.
+const maxDormant = 5000
+
+// A host is the work of one slot. The scheduler's lock guards it.
+type host struct {
+	key       string
+	held      bool // the frontier lets this process fetch from it
+	restored  bool
+	unsaved   bool
+	resting   *list.Element // in scheduler.dormant
+	sites     map[string]*site
+	budgets   map[string]*budget // by host name, where there is a page limit
+	bandwidth *bandwidth
+
+	ready                      []*task // the first has been vetted
+	open                       int     // tasks, wherever they are
+	working, inFlight          int     // tasks with a worker; those of them with a permit
+	backingOff, parked, chores int
+	failing                    bool
+	throttledByBandwidth       bool
+	deferred                   error // why its URLs are left for a later run
+	crawlDelay                 time.Duration
+	records                    int
+}
+
+func (s *scheduler) host(key string) *host {
+	h := s.hosts[key]
+	if h == nil {
+		rate := cmp.Or(s.cfg.Hosts[key].MaxBandwidth, s.cfg.MaxHostBandwidth)
+		h = &host{key: strings.Clone(key), sites: map[string]*site{}, bandwidth: newBandwidth(rate)}
+		s.hosts[h.key] = h
+	}
+	if h.resting != nil {
+		s.dormant.Remove(h.resting)
+		h.resting = nil
+	}
+	return h
+}
+
+// stage puts h in the queue if it has a task to send, and otherwise takes it
+// out. Tasks are vetted before they get a permit, so one that needs no request
+// costs its host no turn.
+func (s *scheduler) stage(now time.Time, h *host) {
+	for len(h.ready) > 0 || s.take(h) {
+		if s.vet(now, h.ready[0]) {
+			if !s.waitsForBandwidth(now, h) {
+				s.queue.Add(now, h.key)
+				return
+			}
+			break
+		}
+		shift(&h.ready)
+	}
+	s.queue.Remove(h.key)
+	if !h.held && h.open == 0 && h.working == 0 && h.resting == nil {
+		s.rest(h)
+	}
+}
+
+func (s *scheduler) waitsForBandwidth(now time.Time, h *host) bool {
+	if free := h.bandwidth.freeAt(); free.After(now) && !h.throttledByBandwidth {
+		h.throttledByBandwidth = true
+		s.after(free.Sub(now), func(now time.Time) {
+			h.throttledByBandwidth = false
+			s.restage(now, h)
+		})
+	}
+	return h.throttledByBandwidth
+}
+
+// restage is stage for a host that may have been forgotten meanwhile.
+func (s *scheduler) restage(now time.Time, h *host) {
+	if s.hosts[h.key] == h {
+		s.stage(now, h)
+	}
+}
+
+func (s *scheduler) rest(h *host) {
+	delete(s.starved, h)
+	h.resting = s.dormant.PushFront(h)
+	if s.dormant.Len() > maxDormant {
+		oldest, _ := s.dormant.Remove(s.dormant.Back()).(*host)
+		delete(s.hosts, oldest.key)
+		if oldest.crawlDelay > 0 {
+			s.cfg.Throttle.SetCrawlDelay(oldest.key, 0) // lets the slot be dropped
+		}
+	}
+}
+
+// take moves one request from the frontier to h, if both are willing.
+func (s *scheduler) take(h *host) bool {
+	switch {
+	case !h.held, h.backingOff >= maxBackingOff, h.failing && h.backingOff >= maxBackingOffFailing,
+		h.parked >= maxParked, h.chores >= maxChores:
+		return false
+	case s.budgetSpent():
+		s.starved[h] = true
+		return false
+	}
+	entry, ok, err := s.frontier.Take(h.key)
+	if s.fail(err) || !ok {
+		return false
+	}
+	t, err := newTask(entry)
+	if s.fail(err) {
+		return false
+	}
+	s.reserved++
+	s.adopt(h, t)
+	return true
+}
+
+func (s *scheduler) adopt(h *host, t *task) {
+	t.host = h
+	h.ready = append(h.ready, t)
+	h.open++
+	s.open++
+}
+
+// vet reports whether t may be sent. If not, it has been put somewhere else.
+func (s *scheduler) vet(now time.Time, t *task) bool {
+	h := t.host
+	if t.site == nil {
+		t.site = h.site(weburl.Origin(t.url))
+	}
+	switch {
+	case t.robotsFor == nil && (!h.held || h.deferred != nil && s.cfg.State != ""):
+		s.giveBack(t)
+	case h.deferred != nil:
+		s.settle(t, &verdict{Deferred, h.deferred})
+	case now.Before(t.site.downUntil):
+		s.settle(t, t.site.down)
+	case t.vetted || t.robotsFor != nil:
+		return true
+	case t.Overlong:
+		s.settle(t, &verdict{Broken, weburl.ErrTooLong})
+	case (!s.cfg.IgnoreRobots || s.cfg.Sitemaps) && !now.Before(t.site.rulesUntil):
+		s.park(t)
+	case !t.site.rules.Allowed(weburl.Target(t.url)):
+		s.settle(t, &verdict{Forbidden, ErrDisallowed})
+	case !s.charge(t):
+		s.tally.cut(LimitHostPages, 1)
+		s.settle(t, dropped)
+	default:
+		t.vetted = true
+		return true
+	}
+	return false
+}
+
+// dropped ends a task without a record.
+var dropped = new(verdict)
+
+func (s *scheduler) settle(t *task, v *verdict) {
+	t.verdict = v
+	t.host.chores++
+	s.chores = append(s.chores, t)
+}
+
+// giveBack returns an unfinished task to the frontier.
+func (s *scheduler) giveBack(t *task) {
+	if t.Status != 0 && t.host.deferred != nil {
+		s.lastStatus[t.entry.URL] = t.Status
+	}
+	s.fail(s.frontier.Return(t.entry))
+	s.closeTask(t, false)
+}
+
+// closeTask forgets t. isPage says that it counts against the page budgets.
+func (s *scheduler) closeTask(t *task, isPage bool) {
+	t.host.open--
+	if t.verdict != nil {
+		t.host.chores--
+	}
+	if s.open--; s.open == 0 {
+		signal(s.drained)
+		signal(s.saveSoon) // which lets idle keys go, and others in
+	}
+	if t.robotsFor != nil {
+		return
+	}
+	s.reserved--
+	if isPage {
+		s.pages++
+	}
+	if t.budget != nil && isPage {
+		t.budget.finished++
+	} else if t.budget != nil {
+		t.budget.charged--
+	}
+}
+
+// again sends t once more, after a wait.
+func (s *scheduler) again(t *task, wait time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	h := t.host
+	if wait == 0 {
+		h.ready = append(h.ready, t)
+		return
+	}
+	h.backingOff++
+	s.after(wait, func(now time.Time) {
+		h.backingOff--
+		h.ready = append(h.ready, t)
+		s.stage(now, h)
+	})
+}
+
+// yield gives back a task that was staged before a more urgent request came.
+func (s *scheduler) yield(now time.Time, key string, priority int) {
+	h := s.hosts[key]
+	if h == nil || h.resting != nil {
+		return
+	}
+	h.ready = slices.DeleteFunc(h.ready, func(t *task) bool {
+		untouched := t.robotsFor == nil && t.Status == 0 && t.failures == 0
+		if untouched && t.entry.Priority < priority {
+			s.giveBack(t)
+			return true
+		}
+		return false
+	})
+	s.stage(now, h)
+}
+
+// deferHost leaves a host's URLs for a later run.
+func (s *scheduler) deferHost(now time.Time, h *host, cause error) {
+	if h.deferred == nil {
+		h.deferred = fmt.Errorf("deferred: %w", cause)
+		if s.cfg.State != "" {
+			s.deferredKeys[h.key] = h.deferred
+			s.fail(s.frontier.Defer(h.key))
+		}
+		s.markUnsaved(h)
+	}
+	s.stage(now, h)
+}

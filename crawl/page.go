@@ -1,0 +1,201 @@
+package crawl
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/zeebo/xxh3"
+	"golang.org/x/net/html"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/autothrottle/autothrottle/internal/extract"
+	"github.com/autothrottle/autothrottle/internal/frontier"
+	"github.com/autothrottle/autothrottle/internal/markdown"
+	"github.com/autothrottle/autothrottle/internal/weburl"
+)
+
+// maxSelectors bounds a worker's cache of compiled selectors.
+const maxSelectors = 256
+
+// A Page is a response. It, its Body and its selections are valid only during
+// the call that receives it, and from one goroutine at a time.
+type Page struct {
+	Record
+	Request Request // what was asked for; only URL and Method are set for a link
+	Header  http.Header
+	Body    []byte // decompressed; HTML is converted to UTF-8
+
+	worker   *worker
+	isHTML   bool
+	base     weburl.Base
+	document *html.Node
+	followed []frontier.Request
+}
+
+// A Request is a request of the caller's own. It is stored with the crawl's
+// state, header and body included.
+type Request struct {
+	URL    string      // relative to the page, or absolute
+	Method string      // GET if empty
+	Header http.Header // not sent on after a redirect to another server
+	Body   []byte
+	// Priority orders the requests of one slot, highest first. Links have 0.
+	Priority int
+	// Exempt keeps the response from adjusting the pace.
+	Exempt bool
+	// Tag comes back in [Page.Request], to tell kinds of page apart or to carry a value.
+	Tag string
+}
+
+// IsHTML reports whether the page is HTML, by its Content-Type or, without one, its start.
+func (p *Page) IsHTML() bool { return p.isHTML }
+
+// BaseURL returns the URL that the page's links are relative to.
+func (p *Page) BaseURL() string {
+	u, err := p.base.Resolve("")
+	if err != nil {
+		return p.FinalURL
+	}
+	return u
+}
+
+// Document returns the page's tree, which is built on first use. A page that
+// is not HTML has an empty one.
+func (p *Page) Document() (*html.Node, error) {
+	var err error
+	switch {
+	case p.document != nil:
+	case p.isHTML:
+		p.document, err = extract.Parse(p.Body)
+	default:
+		p.document = &html.Node{Type: html.DocumentNode}
+	}
+	return p.document, err
+}
+
+// Select returns the matches of a selector: CSS, which may end in ::text or
+// ::attr(name), or XPath.
+func (p *Page) Select(selector string) ([]Selection, error) {
+	document, err := p.Document()
+	if err != nil {
+		return nil, err
+	}
+	return Selection{p, document}.Select(selector)
+}
+
+// Markdown returns the page's main content, with absolute links.
+func (p *Page) Markdown() (string, error) {
+	document, err := p.Document()
+	if err != nil || !p.isHTML {
+		return "", err
+	}
+	return markdown.Convert(document, p.base)
+}
+
+// Emit adds an item to the page's record.
+func (p *Page) Emit(item any) { p.Items = append(p.Items, item) }
+
+// Follow queues a request, one link deeper than the page, unless the crawl has
+// already met one with the same method, URL and body. It need not be in scope,
+// but robots.txt and the limits on depth and pages hold.
+func (p *Page) Follow(r Request) error {
+	u, err := p.base.Resolve(r.URL)
+	if err != nil {
+		return fmt.Errorf("cannot follow %s: %w", quoteTyped(r.URL), err)
+	}
+	own := &ownRequest{Method: strings.ToUpper(cmp.Or(r.Method, http.MethodGet)), Body: r.Body, Exempt: r.Exempt, Tag: r.Tag}
+	if !httpguts.ValidHeaderFieldName(own.Method) || own.Method == http.MethodConnect {
+		return errors.New("cannot follow a request with an invalid method")
+	}
+	if err := checkHeader(r.Header); err != nil {
+		return fmt.Errorf("cannot follow a request whose header %w", err)
+	}
+	for _, field := range fieldsOf(r.Header) {
+		if own.Header == nil {
+			own.Header = http.Header{}
+		}
+		own.Header.Add(field.Name, field.Value)
+	}
+	w := p.worker
+	if w.scope.tooDeep(p.Depth + 1) {
+		w.tally.cut(LimitDepth, 1)
+		return nil
+	}
+	p.followed = append(p.followed, frontier.Request{
+		Key: w.keys.of(u), URL: u, Depth: p.Depth + 1, Priority: r.Priority,
+		Payload: detail{Own: own}.payload(), Identity: identity(own.Method, u, own.Body),
+	})
+	return nil
+}
+
+// identity is what makes two requests the same.
+func identity(method, u string, body []byte) string {
+	if method == http.MethodGet && len(body) == 0 {
+		return u
+	}
+	return fmt.Sprintf("%s %x %s", method, xxh3.Hash128(body).Bytes(), u)
+}
+
+// identity is that of the present hop.
+func (t *task) identity() string { return identity(t.method(), t.url, t.body()) }
+
+func (t *task) request() Request {
+	r := Request{URL: t.firstURL(), Method: http.MethodGet, Priority: t.entry.Priority}
+	if own := t.Own; own != nil {
+		r.Method, r.Header, r.Body, r.Exempt, r.Tag = own.Method, own.Header, own.Body, own.Exempt, own.Tag
+	}
+	return r
+}
+
+// ownHeader is the caller's header, without what described a body that a redirect has dropped.
+func (t *task) ownHeader() http.Header {
+	header := t.Own.Header
+	if t.AsGET {
+		header = header.Clone()
+		header.Del("Content-Type")
+		header.Del("Content-Encoding")
+	}
+	return header
+}
+
+// A Selection is one match of a selector: an element, a text or an attribute's value.
+type Selection struct {
+	page *Page
+	node *html.Node
+}
+
+// Text returns the match's text.
+func (s Selection) Text() string { return extract.Text(s.node) }
+
+// Attr returns an attribute of the element, or "".
+func (s Selection) Attr(name string) string {
+	value, _ := extract.Attr(s.node, name)
+	return value
+}
+
+// HTML returns the match as markup.
+func (s Selection) HTML() string { return extract.HTML(s.node) }
+
+// Select returns the matches of a selector within this one.
+func (s Selection) Select(selector string) ([]Selection, error) {
+	w := s.page.worker
+	compiled := w.selectors[selector]
+	if compiled == nil {
+		var err error
+		if compiled, err = extract.Compile(selector); err != nil {
+			return nil, err
+		}
+		if w.selectors == nil || len(w.selectors) >= maxSelectors {
+			w.selectors = map[string]*extract.Selector{}
+		}
+		w.selectors[selector] = compiled
+	}
+	var matches []Selection
+	for _, node := range compiled.Select(s.node) {
+		matches = append(matches, Selection{s.page, node})
+	}
+	return matches, nil
+}

@@ -1,0 +1,126 @@
+package crawl
+
+import (
+	"cmp"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/autothrottle/autothrottle"
+	"github.com/autothrottle/autothrottle/internal/frontier"
+	"github.com/autothrottle/autothrottle/internal/trap"
+)
+
+// A task is one URL on its way from the frontier to its record, or one
+// robots.txt. It belongs to the scheduler, or to the worker that runs it.
+type task struct {
+	entry frontier.Request // as taken; zero for robots.txt
+	detail
+	url       string // of the present hop
+	robotsFor *site  // set if it fetches robots.txt
+
+	host    *host
+	site    *site
+	vetted  bool    // url has passed robots.txt
+	budget  *budget // the one that it is charged to
+	permit  autothrottle.Permit
+	verdict *verdict // set if it ends without another request
+
+	failures, refusals, refusalsInRow int
+	answersAtRefusal                  int // site.answers at the last refusal
+	latency                           time.Duration
+}
+
+// detail is what a queued URL carries besides its depth. It is stored, so its
+// JSON names are part of the state's format.
+type detail struct {
+	Start    bool        `json:"start,omitzero"`
+	Sitemap  int         `json:"sitemap,omitzero"` // 1 for a sitemap, plus one for each index above it
+	Overlong bool        `json:"overlong,omitzero"`
+	Series   trap.Series `json:"series,omitzero"`
+	Own      *ownRequest `json:"own,omitzero"`
+
+	// After a redirect:
+	From   string `json:"from,omitzero"`
+	Hops   int    `json:"hops,omitzero"`
+	Status int    `json:"status,omitzero"` // of the last response
+	AsGET  bool   `json:"get,omitzero"`    // a redirect has dropped Own's method and body
+}
+
+// ownRequest is the stored part of a [Request].
+type ownRequest struct {
+	Method string      `json:"method"`
+	Header http.Header `json:"header,omitzero"`
+	Body   []byte      `json:"body,omitzero"`
+	Exempt bool        `json:"exempt,omitzero"`
+	Tag    string      `json:"tag,omitzero"`
+}
+
+// seriesOnly starts the short form of the payload that most links have.
+const seriesOnly = 's'
+
+func (d detail) payload() []byte {
+	switch d {
+	case detail{}:
+		return nil
+	case detail{Series: d.Series}:
+		return binary.AppendUvarint([]byte{seriesOnly}, uint64(d.Series))
+	}
+	payload, _ := json.Marshal(d) // it holds only plain data
+	return payload
+}
+
+func parseDetail(payload []byte) (detail, error) {
+	switch {
+	case len(payload) == 0:
+		return detail{}, nil
+	case payload[0] == seriesOnly:
+		series, _ := binary.Uvarint(payload[1:])
+		return detail{Series: trap.Series(series)}, nil
+	}
+	var d detail
+	if err := json.Unmarshal(payload, &d); err != nil {
+		return detail{}, fmt.Errorf("a queued URL is damaged: %w", err)
+	}
+	return d, nil
+}
+
+func newTask(entry frontier.Request) (*task, error) {
+	d, err := parseDetail(entry.Payload)
+	return &task{entry: entry, detail: d, url: entry.URL}, err
+}
+
+// firstURL is the URL that the task's record is for.
+func (t *task) firstURL() string { return cmp.Or(t.From, t.entry.URL) }
+
+func (t *task) method() string {
+	if t.Own == nil || t.AsGET {
+		return http.MethodGet
+	}
+	return t.Own.Method
+}
+
+func (t *task) body() []byte {
+	if t.Own == nil || t.AsGET {
+		return nil
+	}
+	return t.Own.Body
+}
+
+// idempotent reports whether sending the request twice does no harm.
+func (t *task) idempotent() bool {
+	switch t.method() {
+	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodPut, http.MethodDelete:
+		return true
+	}
+	return t.Own.Header["Idempotency-Key"] != nil
+}
+
+func (t *task) record(v verdict) Record {
+	return Record{
+		URL: t.firstURL(), FinalURL: t.url, Status: t.Status, Depth: t.entry.Depth, Latency: t.latency,
+		Result: v.result, Err: v.err,
+	}
+}
