@@ -1,0 +1,102 @@
+package redisgate
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/autothrottle/autothrottle"
+)
+
+// A sighting is an observation as the log in Redis holds it. It has no
+// absolute times, since the processes' clocks need not agree.
+type sighting struct {
+	Age        micros      `json:"age"`  // from the response to its entry in the log
+	Took       micros      `json:"took"` // from the request leaving to the response
+	Latency    micros      `json:"latency"`
+	LocalDelay micros      `json:"local_delay,omitzero"`
+	RetryAfter micros      `json:"retry_after,omitzero"`
+	Status     int         `json:"status,omitzero"`
+	Failure    failure     `json:"failure,omitzero"`
+	Path       string      `json:"path,omitzero"`
+	Size       int64       `json:"size,omitzero"`
+	Exempt     bool        `json:"exempt,omitzero"`
+	Header     http.Header `json:"header,omitzero"`
+
+	time time.Time
+}
+
+// These bound what one response can put in Redis, well above real use.
+const (
+	maxText    = 512
+	maxHeaders = 16
+)
+
+// A failure is the kind of another process's error. The text stays behind, as
+// it may quote a URL with secrets in it.
+type failure string
+
+const (
+	timedOut failure = "timeout"
+	failed   failure = "error"
+)
+
+func (f failure) Error() string { return "another process's request failed: " + string(f) }
+func (f failure) Timeout() bool { return f == timedOut }
+
+func newSighting(o autothrottle.Observation) sighting {
+	s := sighting{
+		time: o.Time, Took: toMicros(o.Time.Sub(o.Sent)), Latency: toMicros(o.Latency),
+		LocalDelay: toMicros(o.LocalDelay), RetryAfter: toMicros(o.RetryAfter),
+		Status: o.Status, Path: clip(o.Path), Size: o.Size, Exempt: o.Exempt, Header: ordersIn(o.Header),
+	}
+	if o.Err != nil {
+		s.Failure = failed
+		var timeout interface{ Timeout() bool }
+		if errors.As(o.Err, &timeout) && timeout.Timeout() {
+			s.Failure = timedOut
+		}
+	}
+	return s
+}
+
+// observation dates s for a log entry that was made at logged.
+func (s sighting) observation(logged time.Time) autothrottle.Observation {
+	at := logged.Add(-s.Age.duration())
+	o := autothrottle.Observation{Sent: at.Add(-s.Took.duration()), Outcome: autothrottle.Outcome{
+		Time: at, Latency: s.Latency.duration(), LocalDelay: s.LocalDelay.duration(), RetryAfter: s.RetryAfter.duration(),
+		Status: s.Status, Header: s.Header, Path: s.Path, Size: s.Size, Exempt: s.Exempt,
+	}}
+	if s.Failure != "" {
+		o.Err = s.Failure
+	}
+	return o
+}
+
+var orderPrefixes = []string{"Retry-After", "Ratelimit", "X-Ratelimit-", "X-Rate-Limit-"}
+
+// ordersIn copies the headers that a slot obeys, and so never a cookie. The
+// result is nil only for nil: to a slot, a header without orders is news too.
+func ordersIn(h http.Header) http.Header {
+	if h == nil {
+		return nil
+	}
+	orders, room := http.Header{}, maxHeaders
+	for name, values := range h {
+		if !slices.ContainsFunc(orderPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
+			continue
+		}
+		for _, value := range values[:min(len(values), room)] {
+			orders.Add(clip(name), clip(value))
+			room--
+		}
+	}
+	if date := h.Get("Date"); date != "" && len(orders) > 0 {
+		orders.Set("Date", clip(date))
+	}
+	return orders
+}
+
+func clip(text string) string { return text[:min(len(text), maxText)] }
