@@ -1,0 +1,12 @@
+-- Returns 1 if the identity was unseen, or this same claim was granted before.
+---@type string, string
+local identity, claim = ARGV[1], ARGV[2]
+
+if redis.call('EXISTS', meta) == 0 then
+  return 1 -- leave nothing behind in a deleted job; the worker is about to learn of it
+end
+if redis.call('SADD', seen, identity) == 1 then
+  redis.call('SADD', seen, claim)
+  return 1
+end
+return redis.call('SISMEMBER', seen, claim)

@@ -1,0 +1,30 @@
+-- Enters a worker. Returns the job's scope, which the worker has joined only
+-- if it is its own, or nil if there is no job and it may not create one.
+---@type string, string, string, boolean
+local worker, previous, scope, may_create = ARGV[1], ARGV[2], ARGV[3], ARGV[4] == '1'
+
+local stored = redis.call('HGET', meta, 'scope')
+if not stored and may_create then
+  redis.call('HSET', meta, 'scope', scope, 'created', now)
+elseif stored ~= scope then
+  return stored
+end
+
+if previous ~= '' then
+  evict(previous)
+else
+  evict_expired()
+  if redis.call('ZCARD', workers) == 0 then -- a new run takes up what the last one deferred
+    for _, host in ipairs(redis.call('SMEMBERS', deferred)) do
+      if length(host) > 0 then
+        redis.call('ZADD', line, now, host)
+      end
+    end
+    redis.call('DEL', deferred)
+    redis.call('HSET', meta, 'deferred', 0)
+  end
+end
+
+redis.call('ZADD', workers, now, worker)
+redis.call('HSETNX', batches, worker, 0)
+return scope

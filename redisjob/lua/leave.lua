@@ -1,0 +1,2 @@
+evict(ARGV[1])
+return 1

@@ -1,0 +1,169 @@
+-- One exchange with a worker: applies its numbered batch of operations, renews
+-- its lease, gives it its share of hosts and reads their queues. Returns nil if
+-- the batch does not follow the last one known here: the worker was evicted,
+-- or Redis has lost writes.
+---@type string, integer, integer, integer
+local worker, batch, notes_known, max_hosts = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
+local FIRST_OP = 5
+
+-- A worker silent for this long is given no share, though it keeps its hosts.
+local QUIET = 2000
+-- The time that workers get to reconnect after Redis itself was away.
+local GRACE = 3000
+local MAX_GAINED = 1000
+
+local last = tonumber(redis.call('HGET', batches, worker))
+if last ~= batch - 1 and last ~= batch then
+  return false
+end
+local repeated = last == batch -- it was applied, and the reply was lost
+
+local latest = redis.call('ZREVRANGE', workers, 0, 0, 'WITHSCORES')
+if now - latest[2] > QUIET then
+  for _, other in ipairs(redis.call('ZRANGEBYSCORE', workers, '-inf', now - LEASE + GRACE)) do
+    redis.call('ZADD', workers, now - LEASE + GRACE, other)
+  end
+end
+redis.call('ZADD', workers, now, worker)
+redis.call('HSET', batches, worker, batch)
+evict_expired()
+
+---@type table<string, integer> requests added, by host
+local added = {}
+---@type table<string, boolean> the worker's hosts whose length it must be told
+local changed = {}
+local finished = 0
+
+--- Tells whoever is concerned of the requests added so far.
+local function publish_added()
+  for host, count in pairs(added) do
+    redis.call('HINCRBY', meta, 'unfinished', count)
+    local owner = redis.call('HGET', owners, host)
+    if owner == worker then
+      changed[host] = true
+    elseif owner then
+      redis.call('ZADD', stirred, 0, owner .. '\0' .. host)
+    elseif redis.call('SISMEMBER', deferred, host) == 1 then
+      redis.call('HINCRBY', meta, 'deferred', count)
+    else
+      redis.call('ZADD', line, 'NX', now, host)
+    end
+  end
+  added = {}
+end
+
+--- The operations, by the letters of opKind in batch.go.
+---@type table<string, fun(name: string, value: string, extra: string)>
+local apply = {}
+
+function apply.A(host, entry, fingerprint)
+  if fingerprint == '' or redis.call('SADD', seen, fingerprint) == 1 then
+    if redis.call('ZADD', queue, 0, host .. '\0' .. entry) == 1 then
+      added[host] = (added[host] or 0) + 1
+    end
+  end
+end
+
+function apply.F(host, entry)
+  finished = finished + redis.call('ZREM', queue, host .. '\0' .. entry)
+  changed[host] = true
+end
+
+function apply.S(host, state, pause)
+  redis.call('HSET', states, host, state)
+  if pause ~= '' then
+    redis.call('ZADD', paused, now + pause, host)
+    redis.call('ZREMRANGEBYSCORE', paused, '-inf', now)
+  end
+end
+
+function apply.P(name, value)
+  if value == '' then
+    redis.call('HDEL', records, name)
+  else
+    redis.call('HSET', records, name, value)
+  end
+end
+
+function apply.N(note, _, fingerprint)
+  if redis.call('SADD', seen, fingerprint) == 1 then
+    redis.call('RPUSH', notes, note)
+  end
+end
+
+function apply.R(host)
+  release(worker, host)
+  changed[host] = nil
+end
+
+function apply.D(host)
+  publish_added()
+  redis.call('SADD', deferred, host)
+  redis.call('HINCRBY', meta, 'deferred', length(host))
+  apply.R(host)
+end
+
+local fills = {}
+for i = FIRST_OP, #ARGV, 4 do
+  local kind, name = ARGV[i], ARGV[i + 1]
+  if kind == 'Q' then -- the only read; these come last
+    local from, to = under(name)
+    fills[#fills + 1] = { name, redis.call('ZRANGEBYLEX', queue, from, to, 'LIMIT', 0, ARGV[i + 2]) }
+    changed[name] = true
+  elseif not repeated then
+    apply[kind](name, ARGV[i + 2], ARGV[i + 3])
+  end
+end
+publish_added()
+if finished > 0 then
+  redis.call('HINCRBY', meta, 'finished', finished)
+  redis.call('HINCRBY', meta, 'unfinished', -finished)
+  redis.call('HINCRBY', progress, worker, finished)
+end
+
+--- How many hosts the worker should hold, and how many it does. Its share is
+--- rounded up unless another worker is short of even the share rounded down.
+---@return integer, integer
+local function share()
+  local active = redis.call('ZRANGEBYSCORE', workers, now - QUIET, '+inf')
+  local total, least, own = redis.call('ZCARD', line), math.huge, 0
+  for i, load in ipairs(redis.call('HMGET', loads, unpack(active))) do
+    load = tonumber(load) or 0
+    total = total + load
+    if active[i] == worker then
+      own = load
+    else
+      least = math.min(least, load)
+    end
+  end
+  local even = math.min(total / #active, max_hosts)
+  return least < math.floor(even) and math.floor(even) or math.ceil(even), own
+end
+
+local quota, load = share()
+local gained = repeated and hosts_of(held, worker) or {}
+if load < quota then
+  local next_in_line = redis.call('ZPOPMIN', line, math.min(quota - load, MAX_GAINED))
+  for i = 1, #next_in_line, 2 do
+    local host = next_in_line[i]
+    redis.call('HSET', owners, host, worker)
+    redis.call('ZADD', held, 0, worker .. '\0' .. host)
+    redis.call('HINCRBY', loads, worker, 1)
+    gained[#gained + 1] = host
+  end
+end
+for i, host in ipairs(gained) do
+  changed[host] = true
+  gained[i] = { host, redis.call('HGET', states, host) or '' }
+end
+
+for _, host in ipairs(hosts_of(stirred, worker)) do
+  redis.call('ZREM', stirred, worker .. '\0' .. host)
+  changed[host] = true
+end
+local lengths = {}
+for host in pairs(changed) do
+  lengths[#lengths + 1] = { host, length(host) }
+end
+
+return { now, counts(), quota, redis.call('LRANGE', notes, notes_known, -1), gained, lengths, fills }
