@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"strconv"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -12,6 +13,7 @@ import (
 )
 
 func newRootCommand() *cobra.Command {
+	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:   "autothrottle",
 		Short: "Fetch from any site as fast as it can comfortably serve, and no faster",
@@ -27,7 +29,14 @@ func newRootCommand() *cobra.Command {
 			return usageErrorf("no command given")
 		},
 	}
-	root.AddCommand()
+	root.AddCommand(
+		newCrawlCommand(),
+		newCheckCommand(),
+		newDemoCommand(),
+		newReplayCommand(),
+		newStatusCommand(),
+		newDeleteCommand(),
+	)
 	for _, cmd := range root.Commands() {
 		cmd.Version = root.Version
 	}
@@ -54,10 +63,18 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 		return usageErrorf("%w; did you mean --%s?", err, suggest.Nearest(unknown.GetSpecifiedName(), flagNames(cmd.Flags())))
 	}
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
-		// pflag's own message repeats the value, which may hold a password.
-		return usageErrorf("--%s: %w", invalid.GetFlag().Name, invalid.Unwrap())
+		return usageErrorf("--%s: %w", invalid.GetFlag().Name, invalidValueCause(err))
 	}
 	return usageError{err}
+}
+
+// invalidValueCause drops pflag's own words from an error, since they repeat
+// the value, which may hold a password.
+func invalidValueCause(err error) error {
+	if syntax, ok := errors.AsType[*strconv.NumError](err); ok && syntax.Func == "ParseBool" {
+		return fmt.Errorf("%q is not true or false", syntax.Num)
+	}
+	return errors.Unwrap(err)
 }
 
 func flagNames(flags *pflag.FlagSet) []string {

@@ -45,18 +45,27 @@ type Host struct {
 	Settings []Setting
 }
 
-// Read reads a file in UTF-8, or in UTF-16 with a byte order mark.
-func Read(r io.Reader) (File, error) {
+// Decode reads any TOML file in UTF-8, or in UTF-16 with a byte order mark.
+func Decode(r io.Reader) (map[string]any, error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), MaxSize+1))
 	if err != nil {
-		return File{}, err
+		return nil, err
 	}
 	if len(text) > MaxSize {
-		return File{}, fmt.Errorf("larger than %d bytes", MaxSize)
+		return nil, fmt.Errorf("larger than %d bytes", MaxSize)
 	}
 	var table map[string]any
 	if err := toml.Unmarshal(text, &table); err != nil {
-		return File{}, locate(err)
+		return nil, locate(err)
+	}
+	return table, nil
+}
+
+// Read reads a file of flags.
+func Read(r io.Reader) (File, error) {
+	table, err := Decode(r)
+	if err != nil {
+		return File{}, err
 	}
 	var file File
 	if hosts, ok := table["hosts"]; ok {

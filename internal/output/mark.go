@@ -16,6 +16,7 @@ const markVersion = 1
 type mark struct {
 	Version int                 `json:"version"`
 	Files   map[string]position `json:"files"` // by absolute path
+	resumed bool
 }
 
 type position struct {
@@ -27,8 +28,8 @@ type position struct {
 const tailSize = 4096
 
 func parseMark(data []byte) (mark, error) {
-	m := mark{Version: markVersion}
-	if len(data) > 0 {
+	m := mark{Version: markVersion, resumed: len(data) > 0}
+	if m.resumed {
 		if err := json.Unmarshal(data, &m); err != nil {
 			return m, fmt.Errorf("the state's note of the output files is damaged: %w", err)
 		}

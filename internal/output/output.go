@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 
 	"github.com/autothrottle/autothrottle/crawl"
@@ -102,23 +101,22 @@ func (f *file) open(m mark, keep bool) error {
 		return err
 	}
 	var found bool
-	if f.size, found, err = m.find(f); err != nil || found || !keep {
+	if f.size, found, err = m.find(f); err != nil || found {
 		return err
 	}
-	f.size, err = wholeRecords(opened, f.format)
-	return err
-}
-
-func wholeRecords(f *os.File, format format) (int64, error) {
-	info, err := f.Stat()
-	if err != nil || info.Size() == 0 {
-		return 0, err
+	info, err := opened.Stat()
+	switch {
+	case err != nil || info.Size() == 0:
+		return err
+	case keep:
+		if f.size, err = f.format.wholeRecords(io.NewSectionReader(opened, 0, info.Size())); err != nil {
+			return fmt.Errorf("cannot add to %s as %s: %w", f.name, f.format.layout(), err)
+		}
+	case m.resumed:
+		// It may hold pages that the crawl will not fetch again.
+		return fmt.Errorf("%s is not a file that this crawl was writing, and resuming would replace it; remove it, or name a new file", f.name)
 	}
-	size, err := format.wholeRecords(io.NewSectionReader(f, 0, info.Size()))
-	if err != nil {
-		return 0, fmt.Errorf("cannot add to %s as %s: %w", f.Name(), format.layout(), err)
-	}
-	return size, nil
+	return nil
 }
 
 func (f *file) begin() error {

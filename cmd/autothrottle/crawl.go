@@ -1,0 +1,161 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/autothrottle/autothrottle/crawl"
+	"github.com/autothrottle/autothrottle/internal/output"
+	"github.com/autothrottle/autothrottle/internal/progress"
+)
+
+type crawlOptions struct {
+	fetchOptions
+	output, warc, job string
+	content           content
+	writer            *output.Writer // set by openOutput
+}
+
+func newCrawlCommand() *cobra.Command {
+	var o crawlOptions
+	cmd := &cobra.Command{
+		Use:   "crawl [URL...]",
+		Short: "Crawl sites, and write a record for each URL",
+		Long: `Crawl follows links within the start hosts, breadth first, and writes one JSON line for each URL.
+It obeys robots.txt and finds each host's pace by itself, so no flag is needed.
+
+A URL without a scheme means https. A DURATION is 250ms, 2m or a bare number of seconds.
+Exit codes: 0 finished, 1 no start URL could be fetched or output failed, 2 usage, 130 Ctrl-C.`,
+		Example: `  autothrottle crawl example.com > pages.jsonl
+  autothrottle crawl example.com --each .book --field 'name=h3::text' -o books.csv
+  autothrottle crawl docs.example.com --markdown --save docs
+  autothrottle crawl example.com --state site.state --warc site.warc.gz -o pages.jsonl
+  autothrottle crawl -i urls.txt --no-follow --max-rate 2/s`,
+		RunE: o.run,
+	}
+	flagGroup(cmd, "Input", o.inputFlags)
+	flagGroup(cmd, "Output", o.outputFlags)
+	flagGroup(cmd, "What to fetch", o.scopeFlags)
+	flagGroup(cmd, "Pace (the default policy is adaptive)", o.paceFlags)
+	flagGroup(cmd, "Requests", o.requestFlags)
+	flagGroup(cmd, "Resuming and sharing", o.stateFlags)
+	flagGroup(cmd, "Watching", o.watchFlags)
+	return cmd
+}
+
+func (o *crawlOptions) outputFlags(f *pflag.FlagSet) {
+	f.StringVarP(&o.output, "output", "o", "", "write the records to `FILE`: CSV if it ends in .csv, else JSON Lines")
+	o.content.flags(f)
+	f.StringVar(&o.warc, "warc", "", "archive every response in a WARC `FILE` (.warc or .warc.gz)")
+}
+
+func (o *crawlOptions) stateFlags(f *pflag.FlagSet) {
+	f.StringVar(&o.config.State, "state", "", "keep progress in `DIR`, so that the same command resumes")
+	f.BoolVar(&o.config.Refresh, "refresh", false, "revisit the finished crawl in --state, and mark what has changed")
+	f.StringVar(&o.job, "job", "", "work on the crawl called `NAME` with other workers; needs --redis")
+}
+
+func (o *crawlOptions) resolve(cmd *cobra.Command, args []string) error {
+	if err := o.fetchOptions.resolve(cmd, args); err != nil {
+		return err
+	}
+	switch {
+	case o.config.Refresh && o.config.State == "":
+		return errors.New("--refresh needs the --state of the earlier crawl")
+	case o.job != "" && o.redis == "":
+		return errors.New("--job needs --redis")
+	case o.job != "" && o.config.State != "":
+		return errors.New("--job keeps the crawl's state in Redis, so it cannot be used with --state")
+	case o.output == "-":
+		o.output = ""
+	}
+	if err := output.CheckName(o.output); err != nil {
+		return fmt.Errorf("--output: %w", err)
+	}
+	if err := o.content.compile(); err != nil {
+		return err
+	}
+	return o.checkFiles(namedFile{"--output", o.output}, namedFile{"--warc", o.warc})
+}
+
+func (o *crawlOptions) run(cmd *cobra.Command, args []string) error {
+	if err := o.resolve(cmd, args); err != nil {
+		return usageError{err}
+	}
+	r := newRun(cmd, &o.fetchOptions)
+	r.job = o.job
+	r.openOutput = func(mark []byte) error { return o.openOutput(r, mark) }
+
+	c := &o.config
+	c.OnRecord = func(record crawl.Record) error { return outputError(o.writer.WriteRecord(record)) }
+	c.Checkpoint = func() ([]byte, error) {
+		mark, err := o.writer.Checkpoint()
+		return mark, outputError(err)
+	}
+	if o.warc != "" {
+		c.OnExchange = func(x *crawl.Exchange) error { return outputError(o.writer.WriteExchange(x)) }
+	}
+	if o.content.wanted() {
+		c.OnPage = o.content.take
+	}
+
+	summary, err := r.crawl()
+	if r.began && !o.quiet {
+		r.summarize(summary, err)
+		if hint := o.hint(summary, err); hint != "" {
+			r.display.Println(hint)
+		}
+	}
+	return err
+}
+
+func (o *crawlOptions) openOutput(r *run, mark []byte) (err error) {
+	if o.content.saveDir != "" {
+		if o.content.tree, err = output.OpenTree(o.content.saveDir); err != nil {
+			return fmt.Errorf("--save: %w", err)
+		}
+		r.atEnd(o.content.tree.Close)
+	}
+	stdout := r.cmd.OutOrStdout()
+	if progress.IsTerminal(stdout) {
+		stdout = r.display.Above(stdout)
+	}
+	columns := o.content.columns()
+	columns.Change = o.config.Refresh
+	o.writer, err = output.Open(output.Options{
+		Records:  o.output,
+		Stdout:   stdout,
+		Columns:  columns,
+		WARC:     o.warc,
+		Software: "autothrottle " + version(),
+		// The job counts a returning worker's earlier pages as written, and a
+		// refresh's revisit records refer to the archive's responses.
+		KeepRecords: o.job != "",
+		KeepWARC:    o.job != "" || o.config.Refresh,
+	}, mark)
+	if err == nil {
+		r.atEnd(func() error { return outputError(o.writer.Close()) })
+	}
+	return outputError(err)
+}
+
+func outputError(err error) error { return prefixed("output failed", err) }
+
+// hint says what the user can do next, if that is not plain.
+func (o *crawlOptions) hint(s crawl.Summary, err error) string {
+	resumable := o.config.State != "" || o.job != ""
+	switch {
+	case errors.Is(err, crawl.ErrNoStart):
+		return ""
+	case err != nil && resumable:
+		return "Run the same command to resume."
+	case err != nil:
+		return "With --state DIR, a crawl can be resumed."
+	case o.config.State != "" && s.Records == 0 && s.Earlier > 0 && s.Queued == 0:
+		return "This crawl had already finished. Add --refresh to revisit it."
+	}
+	return ""
+}

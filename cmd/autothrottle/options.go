@@ -1,0 +1,126 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/autothrottle/autothrottle/crawl"
+	"github.com/autothrottle/autothrottle/internal/tuning"
+)
+
+// fetchOptions holds the flags that crawl and check share. Most write straight
+// into config.
+type fetchOptions struct {
+	config     crawl.Config
+	configFile string
+	inputs     []string
+	pacing     tuning.Flags
+	noAdjust   []*regexp.Regexp
+	redis      string
+
+	quiet                  bool
+	trace, report, metrics string
+
+	tuning tuning.Tuning // set by resolve
+}
+
+func (o *fetchOptions) inputFlags(f *pflag.FlagSet) {
+	f.StringArrayVarP(&o.inputs, "input", "i", nil, "read start URLs from `FILE`, one a line; - is standard input"+repeatable)
+	f.StringVar(&o.configFile, "config", "", "read flags and per-host overrides from a TOML `FILE`")
+}
+
+func (o *fetchOptions) scopeFlags(f *pflag.FlagSet) {
+	c := &o.config
+	f.Func("include", "follow only URLs that match `REGEX`"+repeatable, appendPattern(&c.Include))
+	f.Func("exclude", "skip URLs that match `REGEX`"+repeatable, appendPattern(&c.Exclude))
+	f.BoolVar(&c.Subdomains, "subdomains", false, "also crawl the start hosts' subdomains")
+	f.BoolVar(&c.NoFollow, "no-follow", false, "fetch only the URLs given, and those that their sitemaps list")
+	f.BoolVar(&c.Sitemaps, "sitemaps", false, "also read the sitemaps that robots.txt names")
+	f.Var((*tuning.Count)(&c.MaxPages), "max-pages", "stop after N pages")
+	f.Var((*tuning.Count)(&c.MaxHostPages), "max-pages-per-host", "take at most N pages from each host")
+	f.Var((*tuning.Count)(&c.MaxDepth), "max-depth", "go at most N links from a start URL")
+	f.BoolVar(&c.IgnoreRobots, "ignore-robots", false, "disregard robots.txt, nofollow and noindex")
+	f.BoolVar(&c.AllowPrivate, "allow-private", false, "follow links from public addresses to private ones")
+}
+
+func (o *fetchOptions) paceFlags(f *pflag.FlagSet) {
+	c := &o.config
+	o.pacing.Register(f)
+	o.pacing.RegisterConcurrency(f, fmt.Sprintf("at most `N` requests in flight over all hosts (default %d)", crawl.DefaultConcurrency))
+	f.Var((*tuning.Bandwidth)(&c.MaxBandwidth), "max-bandwidth", "cap the download over all hosts, as in 2MB/s")
+	f.Var((*tuning.Bandwidth)(&c.MaxHostBandwidth), "max-bandwidth-per-host", "cap the download from each host")
+	f.Func("group-by", "`KEY` by which hosts share a pace: host (default), domain or ip", setGrouping(&c.GroupBy))
+	f.Func("no-adjust", "answers from URLs that match `REGEX` leave the pace alone"+repeatable, appendPattern(&o.noAdjust))
+	f.StringVar(&o.redis, "redis", "", "share each host's pace with other processes through Redis at `URL`")
+}
+
+func (o *fetchOptions) requestFlags(f *pflag.FlagSet) {
+	c := &o.config
+	c.Timeout, c.Retries, c.MaxBodySize = crawl.DefaultTimeout, crawl.DefaultRetries, crawl.DefaultMaxBodySize
+	f.FuncP("header", "H", "send `'Name: value'` to the start hosts"+repeatable, addHeader(&c.Header))
+	f.StringVar(&c.UserAgent, "user-agent", "", "send `TEXT` as the User-Agent, in place of autothrottle's own")
+	f.Var((*tuning.Duration)(&c.Timeout), "timeout", "time for one request, not counting the wait for its turn")
+	f.Var((*tuning.Count)(&c.Retries), "retries", "repeat a failed request N times; refusals do not count")
+	f.Var((*tuning.Size)(&c.MaxBodySize), "max-body-size", "give up on a body that is larger after decompression")
+}
+
+func (o *fetchOptions) watchFlags(f *pflag.FlagSet) {
+	f.BoolVarP(&o.quiet, "quiet", "q", false, "show no progress and no summary")
+	o.pacing.RegisterDebug(f, "print Scrapy's debug line for each response")
+	f.StringVar(&o.trace, "trace", "", "record every pacing decision in `FILE`, for 'autothrottle replay'")
+	f.StringVar(&o.report, "report", "", "chart the pace in a self-contained HTML `FILE`")
+	f.StringVar(&o.metrics, "metrics", "", "serve Prometheus metrics at `ADDR`; a bare port binds to loopback")
+}
+
+// resolve completes the options from the config file, the URL lists and the
+// arguments. It writes nothing, and its errors are usage errors.
+func (o *fetchOptions) resolve(cmd *cobra.Command, args []string) error {
+	c := &o.config
+	startGiven := len(args) > 0 || len(o.inputs) > 0
+	inputs := o.inputs
+	file, err := loadConfig(o.configFile, cmd)
+	if err != nil {
+		return err
+	}
+	c.Hosts = file.hosts
+	if o.tuning, err = o.pacing.Over(&file.pacing).Resolve(tuning.Adaptive); err != nil {
+		return err
+	}
+	c.Concurrency = o.tuning.Concurrency
+	if c.NoAdjust, err = anyOf(o.noAdjust); err != nil {
+		return fmt.Errorf("--no-adjust: %w", err)
+	}
+
+	// To the library, zero means the default.
+	if c.Timeout == 0 {
+		return errors.New("--timeout must be above 0")
+	}
+	if c.Retries == 0 {
+		c.Retries = -1
+	}
+	if c.MaxDepth == 0 && cmd.Flags().Changed("max-depth") {
+		c.NoFollow = true
+	}
+
+	if !startGiven {
+		args, inputs = file.urls, o.inputs
+	}
+	c.Start, err = startURLs(args, inputs, cmd.InOrStdin())
+	return err
+}
+
+func anyOf(patterns []*regexp.Regexp) (*regexp.Regexp, error) {
+	if len(patterns) == 0 {
+		return nil, nil //nolint:nilnil // no pattern is the library's default
+	}
+	var choices []string
+	for _, pattern := range patterns {
+		choices = append(choices, "(?:"+pattern.String()+")")
+	}
+	return regexp.Compile(strings.Join(choices, "|"))
+}

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/autothrottle/autothrottle"
+	"github.com/autothrottle/autothrottle/crawl"
+	"github.com/autothrottle/autothrottle/internal/progress"
+)
+
+// A run joins one crawl to its throttle, its observers and the terminal.
+type run struct {
+	*fetchOptions
+	cmd     *cobra.Command
+	display *progress.Display
+	// job names the shared crawl, if this is one.
+	job string
+	// openOutput, if set, is called once nothing else can refuse the crawl.
+	openOutput func(mark []byte) error
+
+	began     bool
+	observers []func(autothrottle.Decision)
+	cleanups  []func() error
+}
+
+func newRun(cmd *cobra.Command, o *fetchOptions) *run {
+	return &run{fetchOptions: o, cmd: cmd, display: progress.New(cmd.ErrOrStderr())}
+}
+
+// crawl runs the crawl and closes all that it opened.
+func (r *run) crawl() (crawl.Summary, error) {
+	var summary crawl.Summary
+	crawler, err := r.prepare()
+	if err == nil {
+		stop := r.showProgress(crawler)
+		summary, err = crawler.Run(r.cmd.Context())
+		stop()
+	}
+	for _, cleanup := range slices.Backward(r.cleanups) {
+		// A failure to flush is news after Ctrl-C, but not after an earlier failure.
+		if failed := cleanup(); failed != nil && (err == nil || r.interrupted(err)) {
+			err = failed
+		}
+	}
+	return summary, err
+}
+
+func (r *run) atEnd(cleanup func() error) { r.cleanups = append(r.cleanups, cleanup) }
+
+func (r *run) interrupted(err error) bool {
+	ctx := r.cmd.Context()
+	return errors.Is(err, context.Canceled) || ctx.Err() != nil && errors.Is(err, context.Cause(ctx))
+}
+
+func (r *run) prepare() (*crawl.Crawler, error) {
+	pacing := autothrottle.Config{Settings: r.tuning.Settings, Hosts: r.tuning.Hosts}
+	if r.tuning.Debug || r.trace != "" || r.report != "" || r.metrics != "" {
+		pacing.OnDecision = r.observe
+	}
+	if err := r.connectRedis(&pacing); err != nil {
+		return nil, err
+	}
+	var err error
+	if r.config.Throttle, err = autothrottle.New(pacing); err != nil {
+		return nil, usageError{err}
+	}
+	r.config.Resume = r.begin
+	if !r.quiet {
+		r.config.OnWarning = func(message string) { r.display.Println("warning: " + message) }
+	}
+	crawler, err := crawl.New(r.config)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return crawler, r.serveMetrics(crawler)
+}
+
+// begin is the first thing to touch a file: the crawl has accepted its state.
+func (r *run) begin(mark []byte) error {
+	for _, file := range []namedFile{{"--trace", r.trace}, {"--report", r.report}} {
+		if err := file.checkWritable(); err != nil {
+			return err
+		}
+	}
+	if r.openOutput != nil {
+		if err := r.openOutput(mark); err != nil {
+			return err
+		}
+	}
+	r.began = true
+	r.printDebugLines()
+	r.recordReport()
+	return r.recordTrace(mark != nil)
+}
+
+func (r *run) showProgress(crawler *crawl.Crawler) (stop func()) {
+	if r.quiet {
+		return func() {}
+	}
+	return r.display.Watch(progress.Source{Progress: crawler.Progress, Status: r.config.Throttle.Status})
+}
+
+func (r *run) summarize(s crawl.Summary, err error) {
+	verb := "Finished"
+	switch {
+	case r.interrupted(err):
+		verb = "Interrupted"
+	case errors.Is(err, crawl.ErrNoStart):
+		return // the error says it all
+	case err != nil:
+		verb = "Stopped"
+	}
+	for _, line := range progress.Summary(verb, s) {
+		r.display.Println(line)
+	}
+}
