@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/gofrs/flock"
 )
@@ -92,10 +93,9 @@ func (d folder) checkFormat() error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if len(text) == 0 { // new, or its first run died before it wrote a byte
-		if slices.ContainsFunc(entries, isForeign) {
-			return ErrNotState
-		}
+	// The folder is new, or its first run died or filled the disk in mid-line.
+	rest, begun := strings.CutPrefix(fmt.Sprintf(formatLine, formatVersion), string(text))
+	if begun && rest != "" && !slices.ContainsFunc(entries, isForeign) {
 		return d.writeFormat()
 	}
 	var version int
