@@ -1,0 +1,103 @@
+package lab
+
+import (
+	"math"
+	"net/http"
+	"time"
+
+	"github.com/autothrottle/autothrottle"
+	"github.com/autothrottle/autothrottle/throttletest"
+)
+
+// keptSteps is how many responses of a crawl are kept one by one.
+const keptSteps = 200
+
+// Course is how one crawl of one host went.
+type Course struct {
+	// Delays holds the delay after each response that the policy saw, up to
+	// keptSteps of them.
+	Delays []float64 `json:"delays_ms"`
+	// Peak is the most requests in the server at once, after the warm-up.
+	Peak int `json:"peak"`
+	// Wall is how long the crawl took on its own clock, virtual or real.
+	Wall float64 `json:"wall_s"`
+}
+
+// A Measurement is a Course with its figures after the warm-up.
+type Measurement struct {
+	Name string `json:"name"`
+	Course
+	Pages   int     `json:"pages"`
+	Rate    float64 `json:"pages_per_s"`
+	Refused int     `json:"refused"`
+	// Errors are the other responses that were no page: 5xx, resets, time-outs.
+	Errors int `json:"errors"`
+	// InFlight is the mean number of requests that await their headers.
+	InFlight float64 `json:"mean_in_flight"`
+	Delay    float64 `json:"mean_delay_ms"`
+	DelaySD  float64 `json:"delay_sd_ms"`
+	Latency  float64 `json:"mean_latency_ms"`
+	// Exchange runs from leaving the slot to the end of the body, over the whole
+	// crawl. It is measured on sockets only.
+	Exchange float64 `json:"mean_exchange_ms,omitzero"`
+	Slowdown float64 `json:"slowdown"`
+	// VisitorSlowdown is zero if there were no visitors.
+	VisitorSlowdown float64 `json:"visitor_slowdown,omitzero"`
+	// Deferred says that the server ordered a wait beyond the maximum.
+	Deferred bool `json:"deferred,omitzero"`
+
+	latencies []float64 // beside Delays
+}
+
+// A meter sums up one host's decisions as they come.
+type meter struct {
+	delays, latencies []float64
+
+	responses, pages              int
+	latency, delay, delaysSquared float64 // sums, in milliseconds
+
+	// These are set when the crawl ends.
+	server   throttletest.Stats
+	exchange time.Duration
+	deferred bool
+}
+
+func (m *meter) record(d *autothrottle.Decision, steady bool) {
+	delay, latency := milliseconds(d.New.Delay), milliseconds(d.Latency)
+	if !d.Exempt && len(m.delays) < keptSteps {
+		m.delays, m.latencies = append(m.delays, round(delay)), append(m.latencies, latency)
+	}
+	if !steady {
+		return
+	}
+	m.responses++
+	m.latency += latency
+	m.delay += delay
+	m.delaysSquared += delay * delay
+	if d.Err == nil && d.Status < http.StatusMultipleChoices {
+		m.pages++
+	}
+}
+
+func (m *meter) measurement(name string, skip, elapsed time.Duration) Measurement {
+	span, responses := (elapsed - skip).Seconds(), float64(max(m.responses, 1))
+	delay := m.delay / responses
+	measured := Measurement{
+		Name:   name,
+		Course: Course{Delays: append([]float64{}, m.delays...), Peak: m.server.Peak, Wall: round(elapsed.Seconds())},
+		Pages:  m.pages, Rate: round(float64(m.pages) / span),
+		Refused: m.server.Refused, Errors: max(0, m.responses-m.pages-m.server.Refused),
+		InFlight: round(m.latency / 1000 / span), // Little's law
+		Delay:    round(delay), DelaySD: round(math.Sqrt(max(0, m.delaysSquared/responses-delay*delay))),
+		Latency: round(m.latency / responses), Exchange: round(milliseconds(m.exchange)),
+		Slowdown: round(m.server.Slowdown()), Deferred: m.deferred, latencies: m.latencies,
+	}
+	if m.server.Visits > 0 {
+		measured.VisitorSlowdown = round(m.server.VisitorSlowdown())
+	}
+	return measured
+}
+
+func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
+
+func round(x float64) float64 { return math.Round(x*1000) / 1000 }

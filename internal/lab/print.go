@@ -1,0 +1,203 @@
+package lab
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/autothrottle/autothrottle/internal/termtext"
+)
+
+const lineWidth = 100
+
+// A column is one figure in a table of cases. A figure that does not apply is "".
+type column struct {
+	title string
+	cell  func(Measurement) string
+}
+
+var (
+	pagesColumn    = column{"pages", func(m Measurement) string { return fmt.Sprint(m.Pages) }}
+	rateColumn     = column{"pages/s", func(m Measurement) string { return fmt.Sprintf("%.2f", m.Rate) }}
+	refusedColumn  = column{"refused", func(m Measurement) string { return fmt.Sprint(m.Refused) }}
+	errorsColumn   = column{"errors", func(m Measurement) string { return fmt.Sprint(m.Errors) }}
+	inFlightColumn = column{"in flight", func(m Measurement) string { return fmt.Sprintf("%.2f", m.InFlight) }}
+	peakColumn     = column{"peak", func(m Measurement) string { return fmt.Sprint(m.Peak) }}
+	delayColumn    = column{"delay", func(m Measurement) string { return fmt.Sprintf("%.0f ms", m.Delay) }}
+	delaySDColumn  = column{"its s.d.", func(m Measurement) string { return fmt.Sprintf("%.0f ms", m.DelaySD) }}
+	latencyColumn  = column{"latency", func(m Measurement) string { return fmt.Sprintf("%.0f ms", m.Latency) }}
+	exchangeColumn = column{"whole exchange", func(m Measurement) string { return optional("%.0f ms", m.Exchange) }}
+	slowdownColumn = column{"slowdown", func(m Measurement) string { return fmt.Sprintf("%.2fx", m.Slowdown) }}
+	visitorsColumn = column{"visitors", func(m Measurement) string { return optional("%.2fx", m.VisitorSlowdown) }}
+	settleColumn   = column{"responses to settle", func(m Measurement) string { return optional("%d", m.settledAfter()) }}
+)
+
+// WriteJSON writes a line for each result.
+func WriteJSON(w io.Writer, results []Result) error {
+	encoder := json.NewEncoder(w)
+	for _, r := range results {
+		if err := encoder.Encode(r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// WriteList writes the name and subject of every experiment.
+func WriteList(w io.Writer) error {
+	var rows [][]string
+	for _, e := range All() {
+		subject, _, isQuestion := strings.Cut(e.About, "?")
+		if isQuestion {
+			subject += "?"
+		}
+		rows = append(rows, []string{e.Name, subject})
+	}
+	_, err := io.WriteString(w, table(rows))
+	return err
+}
+
+// WriteText writes the published experiments as one table, and then each other
+// result as a table of its own.
+func WriteText(w io.Writer, results []Result) error {
+	var sections []string
+	if reproduced := slices.DeleteFunc(slices.Clone(results), func(r Result) bool { return r.Reproduction == nil }); len(reproduced) > 0 {
+		sections = append(sections, reproductions(reproduced))
+	}
+	for _, r := range results {
+		if r.Reproduction == nil {
+			sections = append(sections, comparison(r))
+		}
+	}
+	_, err := io.WriteString(w, strings.Join(sections, "\n"))
+	return err
+}
+
+func reproductions(results []Result) string {
+	rows := [][]string{{"experiment", "server", "final delay", "peak", "spread", "time", "result"}}
+	var details [][]string
+	for _, r := range results {
+		final, spread := r.Checks[0], r.PeakSpread
+		rows = append(rows, []string{
+			r.Name, r.experiment.About,
+			fmt.Sprintf("%s (%s) ms", figures(final.Measured, 0), figures(final.Published, 0)),
+			fmt.Sprint(r.Peak) + optional(" (%d)", r.PublishedPeak),
+			fmt.Sprintf("%d/%d/%d", spread.Min, spread.Median, spread.Max),
+			fmt.Sprintf("%.1f%s s", r.Wall, optional(" (%.1f)", r.PublishedWall)),
+			verdict(r.OK),
+		})
+		for _, c := range r.Checks[1:] {
+			details = append(details,
+				[]string{r.Name, c.Name, "measured", figures(c.Measured, 4) + "  " + verdict(c.OK)},
+				[]string{"", "", "published", figures(c.Published, 4)})
+		}
+	}
+	text := fmt.Sprintf("Scrapy's rule %s, with the published figures in brackets.\n\n%s\n", clock(results[0]), table(rows))
+	if details != nil {
+		text += table(details) + "\n"
+	}
+	return text + wrap(fmt.Sprintf("A delay matches within %d ms plus %.0f%%: the published ones include a few milliseconds of "+
+		"Scrapy's own processing, and the lab adds none. Peak and time depend on the jitter and are not judged. "+
+		"The spread is the least, median and greatest peak over %d seeds in virtual time.", toleranceMS, 100*toleranceShare, peakSeeds))
+}
+
+func comparison(r Result) string {
+	columns := slices.DeleteFunc(slices.Clone(r.experiment.columns), func(c column) bool {
+		return !slices.ContainsFunc(r.Cases, func(m Measurement) bool { return c.cell(m) != "" })
+	})
+	rows := [][]string{{""}}
+	for _, c := range columns {
+		rows[0] = append(rows[0], c.title)
+	}
+	for _, m := range r.Cases {
+		row := []string{termtext.Line(m.Name)}
+		for _, c := range columns {
+			row = append(row, c.cell(m))
+		}
+		rows = append(rows, row)
+	}
+	span := fmt.Sprintf("%s, %g s %s", r.Name, r.Wall, clock(r))
+	if skip := r.experiment.trials[0].skip; skip > 0 {
+		span += fmt.Sprintf(", measured after the first %g s", skip.Seconds())
+	}
+	text := span + "\n" + wrap(r.experiment.About) + "\n" + table(rows)
+	if r.Finding != "" {
+		text += "\n" + wrap(r.Finding)
+	}
+	return text
+}
+
+// summarize is one row of a comparison as a sentence, for the report.
+func summarize(m Measurement, columns []column) string {
+	var cells []string
+	for _, c := range columns {
+		if cell := c.cell(m); cell != "" {
+			cells = append(cells, c.title+" "+cell)
+		}
+	}
+	return m.Name + ": " + strings.Join(cells, ", ") + "."
+}
+
+func clock(r Result) string {
+	if r.Real {
+		return "on loopback sockets"
+	}
+	return "in virtual time"
+}
+
+func verdict(ok bool) string {
+	if ok {
+		return "ok"
+	}
+	return "MISMATCH"
+}
+
+func optional[T int | float64](format string, value T) string {
+	if value == 0 {
+		return ""
+	}
+	return fmt.Sprintf(format, value)
+}
+
+func figures(values []float64, width int) string {
+	texts := make([]string, len(values))
+	for i, v := range values {
+		texts[i] = fmt.Sprintf("%*.0f", width, v)
+	}
+	return strings.Join(texts, " ")
+}
+
+func table(rows [][]string) string {
+	var b bytes.Buffer
+	w := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		fmt.Fprintln(w, strings.Join(row, "\t"))
+	}
+	_ = w.Flush() // writing to memory cannot fail
+	return b.String()
+}
+
+// wrap breaks a paragraph into lines of inert text.
+func wrap(paragraph string) string {
+	var b strings.Builder
+	used := 0
+	for word := range strings.FieldsSeq(termtext.Line(paragraph)) {
+		width := termtext.Width(word)
+		switch {
+		case used == 0:
+		case used+1+width > lineWidth:
+			b.WriteByte('\n')
+			used = 0
+		default:
+			b.WriteByte(' ')
+			used++
+		}
+		b.WriteString(word)
+		used += width
+	}
+	return b.String() + "\n"
+}

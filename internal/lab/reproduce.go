@@ -1,0 +1,120 @@
+package lab
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+)
+
+// A delay matches within toleranceMS plus toleranceShare of the published one.
+// The published delays include up to 6 ms of Scrapy's own processing, which the
+// simulator does not model.
+const (
+	toleranceMS    = 6
+	toleranceShare = 0.02
+
+	// peakSeeds is how many simulated runs give the spread of the peak.
+	peakSeeds = 200
+)
+
+// Reproduction sets an experiment's figures beside the published ones.
+type Reproduction struct {
+	// OK says that every check matched.
+	OK bool `json:"ok"`
+	// Checks begin with the final delay.
+	Checks []Check `json:"checks"`
+	// The peak and the time depend on the jitter's draws, so they are shown but
+	// not judged.
+	PublishedPeak int     `json:"published_peak,omitzero"`
+	PublishedWall float64 `json:"published_wall_s,omitzero"`
+	PeakSpread    Spread  `json:"peak_spread"`
+}
+
+// A Check compares a run of figures, one by one.
+type Check struct {
+	Name      string    `json:"name"`
+	Measured  []float64 `json:"measured"`
+	Published []float64 `json:"published"`
+	OK        bool      `json:"ok"`
+}
+
+// Spread describes the peak over many seeds, in virtual time.
+type Spread struct {
+	Seeds  int `json:"seeds"`
+	Min    int `json:"min"`
+	Median int `json:"median"`
+	Max    int `json:"max"`
+}
+
+func (p *published) compare(ctx context.Context, a *attempt) (*Reproduction, error) {
+	spread, err := peakSpread(ctx, a.trial)
+	if err != nil {
+		return nil, err
+	}
+	r := &Reproduction{Checks: p.check(a.measured[0]), PublishedPeak: p.peak, PublishedWall: p.wall, PeakSpread: spread}
+	r.OK = !slices.ContainsFunc(r.Checks, func(c Check) bool { return !c.OK })
+	return r, nil
+}
+
+func (p *published) check(m Measurement) []Check {
+	var checks []Check
+	delaysFrom := func(name string, first int, want []float64) {
+		if len(want) == 0 {
+			return
+		}
+		got := m.Delays[min(max(first, 0), len(m.Delays)):]
+		got = got[:min(len(got), len(want))]
+		checks = append(checks, Check{name, got, want, slices.EqualFunc(got, want, withinTolerance)})
+	}
+	delaysFrom("final delay", len(m.Delays)-1, []float64{p.final})
+	delaysFrom("first delays", 0, p.opening)
+	if p.rise != nil {
+		// The jitter decides how slow and quick responses interleave, so these
+		// are found by their latency, not by their place.
+		first, last := slowResponses(m.latencies, (p.rise[0]+p.rise[1])/2)
+		delaysFrom("rise", first-1, p.rise)
+		delaysFrom("fall", last+1, p.fall)
+	}
+	if p.lines > 0 {
+		checks = append(checks, Check{"debug lines", []float64{float64(len(m.Delays))}, []float64{float64(p.lines)}, len(m.Delays) == p.lines})
+	}
+	return checks
+}
+
+func withinTolerance(measured, published float64) bool {
+	return math.Abs(measured-published) <= toleranceMS+toleranceShare*published
+}
+
+func slowResponses(latencies []float64, above float64) (first, last int) {
+	first, last = len(latencies), len(latencies)
+	for i, latency := range latencies {
+		if latency > above {
+			first, last = min(first, i), i
+		}
+	}
+	return first, last
+}
+
+func peakSpread(ctx context.Context, t trial) (Spread, error) {
+	peaks := make([]int, peakSeeds)
+	for i := range peaks {
+		a := attempt{trial: t, seed: uint64(i + 1)}
+		if err := a.run(ctx); err != nil {
+			return Spread{}, err
+		}
+		peaks[i] = a.measured[0].Peak
+	}
+	slices.Sort(peaks)
+	return Spread{Seeds: peakSeeds, Min: peaks[0], Median: peaks[peakSeeds/2], Max: peaks[peakSeeds-1]}, nil
+}
+
+// summary is the comparison in a sentence or two, for the report.
+func (r *Reproduction) summary() string {
+	var sentences []string
+	for _, c := range r.Checks {
+		sentences = append(sentences, fmt.Sprintf("%s %s, published %s", c.Name, figures(c.Measured, 0), figures(c.Published, 0)))
+	}
+	return "Measured (delays in ms): " + strings.Join(sentences, "; ") + "."
+}

@@ -1,0 +1,121 @@
+package lab
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/autothrottle/autothrottle"
+	"github.com/autothrottle/autothrottle/internal/report"
+	"github.com/autothrottle/autothrottle/internal/sim"
+	"github.com/autothrottle/autothrottle/throttletest"
+)
+
+const (
+	// maxRequests keeps one simulated crawl to some seconds of work.
+	maxRequests = 10_000_000
+	// siteName is the slot's key where there is only one host.
+	siteName = "site"
+)
+
+// A trial is one crawl with one set of settings.
+type trial struct {
+	name     string
+	policy   string
+	settings autothrottle.Settings
+	hosts    []sim.Host
+	// duration is zero to crawl until the pages run out. realDuration, if set,
+	// replaces it on sockets.
+	duration, realDuration time.Duration
+	// skip is the warm-up, in whole seconds, that the figures leave out.
+	skip    time.Duration
+	timeout time.Duration
+
+	needsSockets   bool
+	newConnections bool // one for each request
+}
+
+func site(server throttletest.Config) []sim.Host {
+	return []sim.Host{{Name: siteName, Server: server}}
+}
+
+// An attempt is a trial run one way, with one seed.
+type attempt struct {
+	trial
+	real   bool
+	seed   uint64
+	report *report.Run // may be nil
+
+	meters   map[string]*meter
+	measured []Measurement // one for each host
+}
+
+func (a *attempt) run(ctx context.Context) error {
+	hosts := make([]sim.Host, len(a.hosts))
+	a.meters = make(map[string]*meter, len(hosts))
+	for i, h := range a.hosts {
+		h.Server.Seed = a.seed + uint64(i)
+		hosts[i], a.meters[h.Name] = h, &meter{}
+	}
+	a.timeout = cmp.Or(a.timeout, sim.DefaultTimeout)
+	crawl := a.simulate
+	if a.real {
+		crawl, a.duration = a.crawlSockets, cmp.Or(a.realDuration, a.duration)
+	}
+	elapsed, err := crawl(ctx, hosts)
+	if err != nil {
+		return err
+	}
+	for _, h := range hosts {
+		name := a.name
+		if h.Name != siteName {
+			name = joinNames(name, h.Name)
+		}
+		a.measured = append(a.measured, a.meters[h.Name].measurement(name, a.skip, elapsed))
+	}
+	return nil
+}
+
+// throttleConfig meters the decisions of a crawl that begins at start.
+func (a *attempt) throttleConfig(start time.Time) autothrottle.Config {
+	steady := start.Add(a.skip)
+	return autothrottle.Config{
+		Settings: a.settings,
+		Rand:     rand.NewPCG(a.seed, 0),
+		OnDecision: func(d autothrottle.Decision) {
+			a.meters[d.Key].record(&d, !d.Time.Before(steady))
+			if a.report != nil {
+				a.report.Record(d)
+			}
+		},
+	}
+}
+
+func (a *attempt) simulate(ctx context.Context, hosts []sim.Host) (time.Duration, error) {
+	result, err := sim.Run(ctx, sim.Config{
+		Throttle: a.throttleConfig(sim.Epoch), Hosts: hosts,
+		Duration: a.duration, Timeout: a.timeout, MaxRequests: maxRequests,
+	})
+	if errors.Is(err, sim.ErrTooManyRequests) {
+		return 0, fmt.Errorf("%s makes more than %d million requests; shorten the duration", a.name, maxRequests/1_000_000)
+	}
+	if err != nil {
+		return 0, err
+	}
+	// A client that was sent away still has the whole run to answer for.
+	elapsed := cmp.Or(a.duration, result.Elapsed)
+	for _, h := range result.Hosts {
+		m := a.meters[h.Name]
+		m.server, m.deferred = h.Between(a.skip, elapsed+1).Stats, h.Deferred
+	}
+	return elapsed, nil
+}
+
+func (a *attempt) note(text string) {
+	if a.report != nil {
+		a.report.Note(text)
+	}
+}
