@@ -4,10 +4,12 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -81,12 +83,14 @@ func (c *replayCommand) run(cmd *cobra.Command, path string) error {
 	if c.reportPath != "" {
 		sink.report = report.New("Replay of " + filepath.Base(name))
 	}
-	source := flushingReader{interruptibleReader(cmd.Context(), input), out}
+	source := flushingReader{in: interruptibleReader(cmd.Context(), input), out: out, readOn: sink.report != nil}
 	err = replay.Replay(source, opts, sink)
-	if flushErr := out.Flush(); flushErr != nil {
-		return flushErr
-	}
-	if err != nil {
+	switch outErr := out.Flush(); {
+	case outErr != nil && !errors.Is(outErr, syscall.EPIPE):
+		err = outErr
+	case errors.Is(err, syscall.EPIPE):
+		err = nil // a reader such as head has seen enough
+	case err != nil:
 		err = fmt.Errorf("%s: %w", name, err)
 	}
 	// What came before an error or Ctrl-C is still worth a page.
@@ -98,9 +102,10 @@ func (c *replayCommand) options() (replay.Options, error) {
 	if err != nil {
 		return replay.Options{}, err
 	}
-	opts := replay.Options{Tuning: trace.Run{Policy: t.Policy, Settings: t.Settings, Hosts: t.Hosts}.Start()}
-	c.pacing.VisitAll(func(f *pflag.Flag) { opts.Tuned = opts.Tuned || f.Changed })
-	return opts, nil
+	return replay.Options{
+		Tuning: trace.Run{Policy: t.Policy, Settings: t.Settings, Hosts: t.Hosts}.Start(),
+		Tuned:  firstChanged(c.pacing) != "",
+	}, nil
 }
 
 // isOpenAs reports whether path names the open file.
@@ -125,15 +130,15 @@ func interruptibleReader(ctx context.Context, r io.Reader) io.Reader {
 	return reader
 }
 
-// A flushingReader shows what has been explained before it waits for more,
-// and ends the reading once the output has failed.
+// A flushingReader shows what has been explained before it waits for more.
 type flushingReader struct {
-	in  io.Reader
-	out *bufio.Writer
+	in     io.Reader
+	out    *bufio.Writer
+	readOn bool // whether the input is still wanted once the output has failed
 }
 
 func (r flushingReader) Read(p []byte) (int, error) {
-	if err := r.out.Flush(); err != nil {
+	if err := r.out.Flush(); err != nil && !r.readOn {
 		return 0, err
 	}
 	return r.in.Read(p)
@@ -172,9 +177,5 @@ func (s *reportingSink) writeReport(path string) error {
 	if s.run == nil {
 		return nil
 	}
-	file, err := os.Create(path)
-	if err != nil {
-		return fmt.Errorf("--report: %w", err)
-	}
-	return cmp.Or(s.report.Write(file), file.Close())
+	return prefixed("--report", s.report.WriteFile(path))
 }

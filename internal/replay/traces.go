@@ -10,49 +10,63 @@ import (
 
 // replayTrace reads our own format, in which runs may follow one another.
 func replayTrace(r io.Reader, opts Options, sink Sink) error {
-	var (
-		run    Run
-		runs   int
-		counts tally
-	)
-	finish := func() {
-		if run.UsesScrapyRule() || runs > 0 && counts.steps == 0 {
-			sink.Note(counts.summary("to a microsecond"))
-		}
-	}
-	begin := func(start trace.Start, note string) {
-		finish()
-		run, counts = Run{Start: start}, tally{}
-		if runs++; runs > 1 {
-			run.Name = fmt.Sprintf("run %d", runs)
-		}
-		sink.Run(run)
-		if note != "" {
-			sink.Note(note)
-		}
-	}
-	var startNote string
-	if opts.Tuned {
-		startNote = ownSettingsNote
-	}
+	runs := tracedRuns{sink: sink, tuned: opts.Tuned}
 	for reader := trace.NewReader(r); ; {
 		entry, err := reader.Next()
-		switch {
-		case errors.Is(err, io.EOF):
-			finish()
+		if errors.Is(err, io.EOF) {
+			runs.finish()
 			return nil
-		case err != nil:
+		} else if err != nil {
 			return err
-		case entry.Start != nil:
-			begin(*entry.Start, startNote)
-			continue
-		case runs == 0:
-			begin(trace.Start{}, "The trace lacks its start line, so the policy and settings are unknown. Decisions are shown as recorded.")
 		}
-		if entry.Torn {
-			sink.Note(fmt.Sprintf("Line %d was cut short, as when a crawl is killed, and is left out.", entry.Line))
-		} else {
-			sink.Step(counts.count(Explain(run.Start, *entry.Event)))
+		runs.read(entry)
+	}
+}
+
+type tracedRuns struct {
+	sink  Sink
+	tuned bool
+	begun int
+
+	run     Run
+	counts  tally
+	unknown int
+}
+
+func (t *tracedRuns) read(entry trace.Entry) {
+	if entry.Start == nil && t.begun == 0 {
+		t.begin(trace.Start{})
+		t.sink.Note("The trace lacks its start line, so the policy and settings are unknown. Decisions are shown as recorded.")
+	}
+	switch {
+	case entry.Start != nil:
+		t.finish()
+		t.begin(*entry.Start)
+		if t.tuned {
+			t.sink.Note(ownSettingsNote)
 		}
+	case entry.Event != nil:
+		t.sink.Step(t.counts.count(Explain(t.run.Start, *entry.Event)))
+	case entry.Torn:
+		t.sink.Note(fmt.Sprintf("Line %d was cut short, as when a crawl is killed, and is left out.", entry.Line))
+	case entry.Unknown:
+		t.unknown++
+	}
+}
+
+func (t *tracedRuns) begin(start trace.Start) {
+	t.run, t.counts, t.unknown = Run{Start: start}, tally{}, 0
+	if t.begun++; t.begun > 1 {
+		t.run.Name = fmt.Sprintf("run %d", t.begun)
+	}
+	t.sink.Run(t.run)
+}
+
+func (t *tracedRuns) finish() {
+	if t.unknown > 0 {
+		t.sink.Note(fmt.Sprintf("Events of a kind that this release does not know, and left out: %d.", t.unknown))
+	}
+	if t.run.UsesScrapyRule() || t.begun > 0 && t.counts.steps == 0 {
+		t.sink.Note(t.counts.summary("to a microsecond"))
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -76,6 +77,15 @@ func (r *Report) Write(w io.Writer) error {
 	return nil
 }
 
+// WriteFile writes the page as it stands to the named file.
+func (r *Report) WriteFile(path string) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(r.Write(file), file.Close())
+}
+
 func hashSource(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
@@ -119,7 +129,7 @@ func (r *Run) allHostsView() seriesView {
 	view := r.seriesView(&r.all, "all hosts", r.about)
 	// A peak and a delay belong to one host.
 	view.Summary = append(view.Summary, dash, dash)
-	view.Points.Delay, view.Points.InFlight, view.Points.Allowed, view.Points.PausedUntil = nil, nil, nil, nil
+	view.Points.Delay, view.Points.InFlight, view.Points.Allowed, view.Points.PausedUntil = []number{}, []number{}, []number{}, []number{}
 	view.Notes = append(view.Notes, "Choose a host to see its delay, its requests in flight and its steps.")
 	if r.crowded {
 		uncharted := r.all.total.count

@@ -53,7 +53,7 @@ func (s *keptStep) facts(timed bool) (facts [][2]string) {
 		}
 	}
 	seen := s.Observation
-	add(timed, "Time", s.elapsed.String())
+	add(timed, "Time", fmt.Sprintf("%v s", number(s.elapsed.Seconds())))
 	add(seen.Path != "", "Path", seen.Path)
 	add(seen.Status != 0, "Status", strconv.Itoa(seen.Status))
 	add(seen.Status == 0 && seen.Error == "", "Status", "not recorded")
@@ -63,7 +63,11 @@ func (s *keptStep) facts(timed bool) (facts [][2]string) {
 	add(seen.Size > 0, "Size", humanize.Comma(seen.Size)+" bytes")
 	add(seen.Exempt, "Exempt", "yes")
 	add(s.PausedUntil.After(s.Time), "Host paused", "for "+s.PausedUntil.Sub(s.Time).Round(time.Millisecond).String())
-	add(s.New.Concurrency > 0, "Allowed in flight", fmt.Sprintf("%d → %d", s.Old.Concurrency, s.New.Concurrency))
+	allowed := strconv.Itoa(s.New.Concurrency)
+	if s.Old.Concurrency != s.New.Concurrency {
+		allowed = fmt.Sprintf("%d → %s", s.Old.Concurrency, allowed)
+	}
+	add(s.New.Concurrency > 0, "Allowed in flight", allowed)
 	add(s.New.Limit > 0, "Learned limit", fmt.Sprintf("%v requests a second", number(s.New.Limit)))
 	if s.Recorded != nil {
 		add(s.Differs || s.RoughTime, "Recorded delay", replay.Millis(*s.Recorded))

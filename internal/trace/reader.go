@@ -12,12 +12,13 @@ import (
 // maxLine leaves room for a start line with settings for some 300,000 hosts.
 const maxLine = 64 << 20
 
-// An Entry is one line of a trace. Exactly one of Start, Event and Torn is set.
+// An Entry is one line of a trace. Beside Line, exactly one field is set.
 type Entry struct {
-	Line  int
-	Start *Start
-	Event *Event
-	Torn  bool // the writer stopped in the middle of this line
+	Line    int
+	Start   *Start
+	Event   *Event
+	Torn    bool // the writer stopped in the middle of this line
+	Unknown bool // a kind of event that a later release may have added
 }
 
 // A Reader reads a trace line by line.
@@ -34,23 +35,18 @@ func NewReader(r io.Reader) *Reader {
 	return &Reader{lines: lines}
 }
 
-// Next returns the next entry, or [io.EOF]. It passes over blank lines and
-// over kinds of event that a later release may have added.
+// Next returns the next entry, or [io.EOF]. It passes over blank lines.
 func (r *Reader) Next() (Entry, error) {
-	for {
-		text, err := r.nextText()
-		if err != nil {
-			return Entry{}, err
-		}
-		entry, err := parseLine(text)
-		if err != nil {
-			return Entry{}, fmt.Errorf("line %d: %w", r.line, err)
-		}
-		if entry != (Entry{}) {
-			entry.Line = r.line
-			return entry, nil
-		}
+	text, err := r.nextText()
+	if err != nil {
+		return Entry{}, err
 	}
+	entry, err := parseLine(text)
+	if err != nil {
+		return Entry{}, fmt.Errorf("line %d: %w", r.line, err)
+	}
+	entry.Line = r.line
+	return entry, nil
 }
 
 // opening begins every line that a Writer writes. Its bare quotes cannot occur in a JSON string.
@@ -88,12 +84,12 @@ func (r *Reader) endError() error {
 func parseLine(text []byte) (Entry, error) {
 	var head envelope
 	switch err := json.Unmarshal(text, &head); {
+	case head.Version > Version:
+		return Entry{}, fmt.Errorf("the trace has format version %d, and this autothrottle reads up to %d: use a newer release", head.Version, Version)
 	case err != nil && isTorn(text):
 		return Entry{Torn: true}, nil
 	case err != nil:
 		return Entry{}, fmt.Errorf("not a line of a trace, which holds one JSON object a line: %w", err)
-	case head.Version > Version:
-		return Entry{}, fmt.Errorf("the trace has format version %d, and this autothrottle reads up to %d: use a newer release", head.Version, Version)
 	case head.Version < 1:
 		return Entry{}, errors.New(`not a line of a trace: it has no "trace_version"`)
 	case head.Kind == kindStart:
@@ -103,7 +99,7 @@ func parseLine(text []byte) (Entry, error) {
 		event, err := parseEvent(text)
 		return Entry{Event: event}, err
 	default:
-		return Entry{}, nil
+		return Entry{Unknown: true}, nil
 	}
 }
 

@@ -100,7 +100,7 @@ function legendEntry(layer) {
  * @returns {{node: HTMLElement, point: (x: number) => void}} point moves the cursor
  */
 function drawChart(chart, axis, width, onPick) {
-  const caption = html("figcaption", "", html("strong", "", `${chart.title} (${chart.unit})`));
+  const caption = html("figcaption", "", html("strong", "", `${chart.title} (${chart.unit}${chart.logarithmic ? ", log scale" : ""})`));
   if (chart.instead) {
     caption.append(chart.instead);
     return { node: html("figure", "", caption), point: () => {} };
@@ -135,7 +135,8 @@ function drawChart(chart, axis, width, onPick) {
       svg("text", { x: tick === 0 ? 0 : x, y: floor + 17, "text-anchor": tick === 0 ? "start" : "middle" }, label));
   }
   for (const layer of layers) {
-    plot.append(svg("path", { class: `${layer.kind} ${layer.colour}`, d: outline(layer, across, up) }));
+    const crowded = layer.marks.length > plotWidth / 5 ? " crowded" : "";
+    plot.append(svg("path", { class: `${layer.kind} ${layer.colour}${crowded}`, d: outline(layer, across, up) }));
   }
   const cursor = svg("path", { class: "cursor" });
   plot.append(cursor);

@@ -75,6 +75,7 @@ function showSeries() {
   series = allSeries[index];
   stepIndex = 0;
   chooser.selectedIndex = index;
+  logarithmic.checked = needsLogarithm(series);
   document.querySelectorAll("tbody tr").forEach((row, i) => row.setAttribute("aria-current", String(i === index)));
   byID("notes").replaceChildren(...series.notes.map((note) => html("p", "note", note)));
   byID("stepper").hidden = !series.steps.length;

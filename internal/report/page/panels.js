@@ -6,7 +6,7 @@
  * @returns {Axis}
  */
 function axisOf({ timed, points }) {
-  const end = Math.max(points.x[points.x.length - 1], timed ? 0.01 : 1);
+  const end = stretchAt(points, points.x[points.x.length - 1]).x2;
   if (!timed) return { end, per: 1, whole: true, label: "response" };
   if (end > 3 * 3600) return { end, per: 3600, whole: false, label: "hours" };
   if (end > 300) return { end, per: 60, whole: false, label: "minutes" };
@@ -21,6 +21,26 @@ function axisOf({ timed, points }) {
  */
 const marksOf = (points, column, per = 1) =>
   column.flatMap((y, i) => (y === null ? [] : [{ x: points.x[i], y: y / per }]));
+
+/**
+ * The part of the axis that the row at x covers.
+ * @param {Points} points
+ * @param {number} x
+ */
+function stretchAt({ width }, x) {
+  const start = Math.floor(x / width + 1e-9) * width;
+  return { x: start, x2: start + width };
+}
+
+/**
+ * Whether a long start delay or a back-off would flatten the rest of a linear chart.
+ * @param {Series} series
+ */
+function needsLogarithm({ points }) {
+  const delays = marksOf(points, points.delay).map(({ y }) => y).sort((a, b) => a - b);
+  const usual = delays[Math.floor(delays.length / 2)];
+  return usual > 0 && delays[delays.length - 1] > 20 * usual;
+}
 
 /**
  * Milliseconds, unless seconds make shorter labels.
@@ -77,8 +97,8 @@ function delayChart({ points, targetConcurrency }, logarithmic) {
     title: "Delay between requests", unit, logarithmic,
     layers: [
       { label: "paused", kind: "band", colour: "red", marks: pauses },
-      { label: "delay", kind: "line", colour: "blue", marks: marksOf(points, points.delay, per) },
       { label: `target: latency ÷ ${targetConcurrency}`, kind: "dots", colour: "orange", marks: targets },
+      { label: "delay", kind: "line", colour: "blue", marks: marksOf(points, points.delay, per) },
     ],
   };
 }
@@ -92,8 +112,7 @@ function latencyChart({ points }, logarithmic) {
   const { unit, per } = unitOf(points.slowest);
   const ranges = points.x.flatMap((x, i) => {
     const [fastest, slowest] = [points.fastest[i] ?? 0, points.slowest[i] ?? 0];
-    const start = Math.floor(x / points.width + 1e-9) * points.width;
-    return fastest < slowest ? [{ x: start, y: fastest / per, x2: start + points.width, y2: slowest / per }] : [];
+    return fastest < slowest ? [{ ...stretchAt(points, x), y: fastest / per, y2: slowest / per }] : [];
   });
   const marks = marksOf(points, points.latency, per);
   return {
@@ -111,13 +130,14 @@ function latencyChart({ points }, logarithmic) {
  * @returns {Chart}
  */
 function inFlightChart({ points }) {
-  const marks = marksOf(points, points.inFlight);
+  // Bars, since the count is known only at the moments when responses arrive.
+  const marks = marksOf(points, points.inFlight).map(({ x, y }) => ({ ...stretchAt(points, x), y: 0, y2: y }));
   const merged = points.count.some((count) => count > 1);
   return {
     title: "In flight", unit: "requests", whole: true,
     instead: marks.length ? undefined : "not recorded",
     layers: [
-      { label: merged ? "most at once" : "in flight", kind: "line", colour: "purple", marks },
+      { label: merged ? "most as a response arrived" : "as a response arrived", kind: "bars", colour: "grey", marks },
       { label: "allowed", kind: "dashes", colour: "blue", marks: marksOf(points, points.allowed) },
     ],
   };
