@@ -16,6 +16,7 @@ type Permit struct {
 	pass     Pass
 	sent     time.Time
 	waited   time.Duration
+	ahead    int32
 	exempt   bool
 	reported bool
 }
@@ -61,7 +62,7 @@ func (p *Permit) report(outcome *Outcome, d *Decision, release bool) {
 	if p.slot == nil || p.reported || outcome.Err != nil && errors.Is(outcome.Err, context.Canceled) {
 		return
 	}
-	o := Observation{Outcome: *outcome, Sent: p.sent, Waited: p.waited}
+	o := Observation{Outcome: *outcome, Sent: p.sent, Waited: p.waited, Ahead: int(p.ahead)}
 	o.Exempt = o.Exempt || p.exempt
 	o.complete()
 	p.decide(&o, d, release)

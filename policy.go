@@ -75,6 +75,7 @@ type Observation struct {
 	Outcome
 	Sent     time.Time     // when the request was let go
 	Waited   time.Duration // how long it waited for that
+	Ahead    int           // other requests in flight at Sent
 	InFlight int           // requests in flight at Time, this one included
 }
 
