@@ -37,9 +37,54 @@ func TestDeadWorkersHostsAreTakenOver(t *testing.T) {
 	}
 	eventually(t, "the checkpoint is confirmed", func() bool { return doomed.Counts().Finished == 100 })
 	doomed.cancel()
+	<-doomed.stopped
 
-	s.crawlTogether(t, nil, join(t, server.Client()))()
+	// As if 15 s had passed, one exchange by a live worker is enough.
+	client := server.Client()
+	heir := newJob(t, client).newWorker(testScope)
+	check(t, errors.Join(heir.join(t.Context(), true), heir.exchange(t.Context())))
+	if heir.Holds(page(0, 0).Key) && time.Since(doomed.renewed) < trustedLease {
+		t.Error("the host was taken while its worker still trusted its lease")
+	}
+	check(t, client.ZIncrBy(t.Context(), heir.job.key("workers"), -15_000, doomed.id).Err())
+	check(t, client.ZIncrBy(t.Context(), heir.job.key("workers"), 60_000, heir.id).Err()) // however slow this test is
+	if check(t, heir.exchange(t.Context())); !heir.Holds(page(0, 0).Key) {
+		t.Error("the host was not taken over")
+	}
+	check(t, heir.job.run(t.Context(), leaveScript, heir.id).Err())
+
+	s.crawlTogether(t, nil, join(t, client))()
 	s.verify(t, 20)
+}
+
+func TestOutageOfRedisCostsNoLease(t *testing.T) {
+	t.Parallel()
+	client := redistest.Start(t, redistest.Options{}).Client()
+	j := newJob(t, client)
+	holder, other := j.newWorker(testScope), j.newWorker(testScope)
+	check(t, errors.Join(holder.join(t.Context(), true), holder.Add(t.Context(), page(0, 0)), holder.exchange(t.Context())))
+	check(t, other.join(t.Context(), true))
+	for _, w := range []*worker{holder, other} {
+		check(t, client.ZIncrBy(t.Context(), j.key("workers"), -60_000, w.id).Err())
+	}
+	if check(t, other.exchange(t.Context())); other.Holds(page(0, 0).Key) {
+		t.Error("the first worker back took the other's host")
+	}
+}
+
+func TestLateCopyOfABatchGainsNoHost(t *testing.T) {
+	t.Parallel()
+	client := redistest.Start(t, redistest.Options{}).Client()
+	j := newJob(t, client)
+	w, other := j.newWorker(testScope), j.newWorker(testScope)
+	check(t, errors.Join(w.join(t.Context(), true), other.join(t.Context(), true)))
+	late := w.nextBatch()
+	check(t, errors.Join(w.exchange(t.Context()), other.Add(t.Context(), page(0, 0), page(1, 0)), other.exchange(t.Context())))
+	check(t, j.run(t.Context(), syncScript, late.args...).Err())
+	check(t, j.run(t.Context(), leaveScript, other.id).Err())
+	if check(t, w.exchange(t.Context())); !w.Holds(page(0, 0).Key) || !w.Holds(page(1, 0).Key) {
+		t.Error("Redis has given the worker a host that it does not know of")
+	}
 }
 
 func TestStalledWorkerIsFencedAndRejoins(t *testing.T) {
@@ -60,7 +105,7 @@ func TestStalledWorkerIsFencedAndRejoins(t *testing.T) {
 		time.Sleep(tick) // in case an exchange was under way
 		return !stalled.Holds(key)
 	})
-	old := status(t, client).Workers[0].ID
+	old := client.ZRange(t.Context(), stalled.job.key("workers"), 0, 0).Val()[0]
 	check(t, client.ZIncrBy(t.Context(), stalled.job.key("workers"), -10_000, old).Err())
 	heir := join(t, client)
 	second := take(t, heir, key)

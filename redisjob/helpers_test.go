@@ -56,6 +56,12 @@ func status(t testing.TB, client redis.UniversalClient) Status {
 	return s
 }
 
+// awaitNoWorkers allows for a Close that ran out of time, whose lease must expire.
+func awaitNoWorkers(t testing.TB, client redis.UniversalClient) {
+	t.Helper()
+	eventually(t, "the workers have left", func() bool { return len(status(t, client).Workers) == 0 })
+}
+
 func take(t testing.TB, w *worker, key string) (r frontier.Request) {
 	t.Helper()
 	eventually(t, key+" has a request", func() (ok bool) {
@@ -82,7 +88,9 @@ type web struct {
 	total   int
 }
 
-func newWeb(hosts, pages int) *web { return &web{hosts: hosts, pages: pages, fetches: map[string]int{}} }
+func newWeb(hosts, pages int) *web {
+	return &web{hosts: hosts, pages: pages, fetches: map[string]int{}}
+}
 
 func (s *web) fetch(r frontier.Request) (links []frontier.Request) {
 	s.mu.Lock()

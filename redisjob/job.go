@@ -32,8 +32,8 @@ var (
 
 // Options are a job's optional settings.
 type Options struct {
-	// Logger is told when Redis goes away or returns, and when a lease is
-	// lost. Nil discards that.
+	// Logger is told when Redis goes away, returns or is set to evict keys,
+	// and when a lease is lost. Nil discards that.
 	Logger *slog.Logger
 }
 

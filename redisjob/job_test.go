@@ -3,6 +3,7 @@ package redisjob
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"testing"
@@ -18,13 +19,20 @@ import (
 func TestWorkersFetchEachPageOnce(t *testing.T) {
 	t.Parallel()
 	for name, start := range map[string]func(*testing.T) redis.UniversalClient{
-		"server":  func(t *testing.T) redis.UniversalClient { return redistest.Start(t, redistest.Options{}).Client() },
-		"cluster": func(t *testing.T) redis.UniversalClient { return redistest.StartCluster(t, redistest.Options{}).Client() },
+		"server": func(t *testing.T) redis.UniversalClient { return redistest.Start(t, redistest.Options{}).Client() },
+		"password and TLS": func(t *testing.T) redis.UniversalClient {
+			return redistest.Start(t, redistest.Options{Password: "secret", TLS: true}).Client()
+		},
+		"cluster": func(t *testing.T) redis.UniversalClient {
+			return redistest.StartCluster(t, redistest.Options{Password: "secret"}).Client()
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			client, s := start(t), newWeb(12, 200)
 			s.crawlTogether(t, nil, join(t, client), join(t, client), join(t, client))()
 			s.verify(t, 0)
+			awaitNoWorkers(t, client)
 			got := status(t, client)
 			if diff := cmp.Diff(Status{Created: got.Created, Finished: 2400, Done: true}, got); diff != "" {
 				t.Error(diff)
@@ -127,7 +135,7 @@ func TestLongListsAreBatched(t *testing.T) {
 	check(t, w.Add(t.Context(), requests...))
 	eventually(t, "all are queued, and the most that may be are held", func() bool {
 		s := status(t, w.job.client)
-		return s.Hosts == len(requests) && s.Workers[0].Hosts == frontier.MaxHeldKeys
+		return s.Hosts == len(requests) && len(s.Workers) == 1 && s.Workers[0].Hosts == frontier.MaxHeldKeys
 	})
 }
 
@@ -161,11 +169,12 @@ func TestDeferredHostWaitsForTheNextRun(t *testing.T) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 	check(t, w.Close())
+	awaitNoWorkers(t, client)
 	next := join(t, client)
-	take(t, next, key)
 	if got, want := next.Counts(), (frontier.Counts{Finished: 2, Pending: 3}); got != want {
-		t.Errorf("got %+v, want %+v", got, want)
+		t.Errorf("on joining, got %+v, want %+v", got, want)
 	}
+	take(t, next, key)
 }
 
 func TestNotesRecordsAndClaimsAreShared(t *testing.T) {
@@ -229,6 +238,25 @@ func TestDelete(t *testing.T) {
 	_, err := w.job.Status(t.Context())
 	if !errors.Is(err, ErrNotFound) || !errors.Is(w.job.Delete(t.Context()), ErrNotFound) {
 		t.Errorf("after deletion: %v", err)
+	}
+}
+
+func TestEvictionPolicyIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	client := redistest.Start(t, redistest.Options{}).Client()
+	check(t, client.ConfigSet(t.Context(), "maxmemory", "1gb").Err())
+	for policy, want := range map[string]bool{"noeviction": false, "volatile-lru": false, "allkeys-lru": true} {
+		check(t, client.ConfigSet(t.Context(), "maxmemory-policy", policy).Err())
+		var log strings.Builder
+		j, err := New(client, "docs", Options{Logger: slog.New(slog.NewTextHandler(&log, nil))})
+		check(t, err)
+		w, err := j.Join(t.Context(), testScope)
+		check(t, err)
+		check(t, w.Close())
+		<-w.(*worker).stopped
+		if strings.Contains(log.String(), "maxmemory-policy") != want {
+			t.Errorf("%s: logged %q", policy, &log)
+		}
 	}
 }
 

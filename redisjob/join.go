@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/zeebo/xxh3"
 
 	"github.com/autothrottle/autothrottle/internal/frontier"
@@ -29,6 +30,7 @@ func (j *Job) Join(ctx context.Context, scope frontier.Scope) (frontier.Frontier
 	if err := w.join(ctx, true); err != nil {
 		return nil, j.wrap(err)
 	}
+	j.warnOfEviction(ctx)
 	ctx, w.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	go w.run(ctx)
 	return w, nil
@@ -65,15 +67,30 @@ func (w *worker) join(ctx context.Context, mayCreate bool) error {
 	if err != nil {
 		return err
 	}
-	stored, err := w.job.run(ctx, joinScript, w.nextID, w.id, scope, mayCreate).Text()
+	values, err := w.job.run(ctx, joinScript, w.nextID, w.id, scope, mayCreate).Slice()
 	if err != nil {
 		return err
 	}
-	if stored != string(scope) {
+	r := reply(values)
+	if stored := r.text(0); stored != string(scope) {
 		return scopeError(stored, w.scope)
 	}
 	w.id, w.nextID, w.batches = w.nextID, "", 0
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.counts = r.counts(1) // a page budget needs them before the first exchange
 	return nil
+}
+
+// warnOfEviction says so if the server is set up as a cache, which would drop
+// a whole queue or seen set without a word.
+func (j *Job) warnOfEviction(ctx context.Context) {
+	info := redis.NewInfoCmd(ctx, "info", "memory")
+	_ = j.client.Process(ctx, info) // a hosted server may not tell
+	policy := info.Item("Memory", "maxmemory_policy")
+	if strings.HasPrefix(policy, "allkeys-") && info.Item("Memory", "maxmemory") != "0" {
+		j.log.Warn("Redis will discard parts of the job when its memory is full; set maxmemory-policy to noeviction", "job", j.name, "policy", policy)
+	}
 }
 
 func scopeError(stored string, ours frontier.Scope) error {

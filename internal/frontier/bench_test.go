@@ -2,6 +2,7 @@ package frontier
 
 import (
 	"math/rand/v2"
+	"runtime/metrics"
 	"strconv"
 	"testing"
 )
@@ -10,8 +11,24 @@ import (
 // and 30 to random earlier pages, with a checkpoint every 50 pages. Run it with
 // -benchtime 1000000x to see a store of ten million URLs.
 func BenchmarkPage(b *testing.B) {
+	b.Run("state", func(b *testing.B) { benchmarkPages(b, openForTest(b, b.TempDir(), defaultLimits)) })
+	b.Run("temporary", func(b *testing.B) {
+		s := Temporary()
+		benchmarkPages(b, s)
+		check(b, s.Close())
+	})
+}
+
+// liveHeap is what the last garbage collection found in use.
+func liveHeap() uint64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
+}
+
+func benchmarkPages(b *testing.B, s *Store) {
 	const host = "www.example.com"
-	s := openForTest(b, b.TempDir(), defaultLimits)
+	var peak uint64
 	check(b, s.Add(b.Context(), page(host, 0)))
 	random := rand.New(rand.NewPCG(1, 2))
 	var links []Request
@@ -37,9 +54,11 @@ func BenchmarkPage(b *testing.B) {
 		}
 		if err == nil && n%50 == 0 {
 			err = s.Checkpoint(strconv.AppendInt(nil, int64(n), 10))
+			peak = max(peak, liveHeap())
 		}
 		if err != nil {
 			b.Fatal(err)
 		}
 	}
+	b.ReportMetric(float64(peak)/1e6, "peak-heap-MB")
 }

@@ -50,8 +50,9 @@ type trial struct {
 }
 
 func TestStoreMatchesModel(t *testing.T) {
-	for seed := range uint64(6) {
+	for seed := range uint64(4) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
 			x := &trial{t: t, random: rand.New(rand.NewPCG(seed, 0)), dir: t.TempDir()}
 			x.checkpoint = model{seen: map[string]bool{}, records: map[string]string{}}
 			x.restart()

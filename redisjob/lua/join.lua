@@ -1,5 +1,5 @@
--- Enters a worker. Returns the job's scope, which the worker has joined only
--- if it is its own, or nil if there is no job and it may not create one.
+-- Enters a worker. Returns the job's scope and counts, or nil if there is no
+-- job and it may not create one. The worker has joined only if the scope is its own.
 ---@type string, string, string, boolean
 local worker, previous, scope, may_create = ARGV[1], ARGV[2], ARGV[3], ARGV[4] == '1'
 
@@ -7,7 +7,7 @@ local stored = redis.call('HGET', meta, 'scope')
 if not stored and may_create then
   redis.call('HSET', meta, 'scope', scope, 'created', now)
 elseif stored ~= scope then
-  return stored
+  return stored and { stored }
 end
 
 if previous ~= '' then
@@ -27,4 +27,4 @@ end
 
 redis.call('ZADD', workers, now, worker)
 redis.call('HSETNX', batches, worker, 0)
-return scope
+return { scope, counts() }

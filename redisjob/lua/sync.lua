@@ -141,8 +141,11 @@ local function share()
 end
 
 local quota, load = share()
-local gained = repeated and hosts_of(held, worker) or {}
-if load < quota then
+local gained = {}
+if repeated then
+  -- Nothing new: this may be a late copy, whose reply nobody reads.
+  gained = hosts_of(held, worker)
+elseif load < quota then
   local next_in_line = redis.call('ZPOPMIN', line, math.min(quota - load, MAX_GAINED))
   for i = 1, #next_in_line, 2 do
     local host = next_in_line[i]
