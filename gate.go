@@ -9,7 +9,8 @@ import (
 // after its own slot has let it go. Package redisgate has one.
 //
 // A Gate reads a slot's pace with [Throttle.Status], and keeps it in step with
-// the other processes through [Throttle.Observe] and [Throttle.Restore].
+// the other processes through [Throttle.Observe], [Throttle.Follow] and
+// [Throttle.Restore].
 type Gate interface {
 	// Enter blocks until a request for key may leave, or ctx is done.
 	Enter(ctx context.Context, t *Throttle, key string) (Pass, error)
@@ -17,6 +18,8 @@ type Gate interface {
 
 // A Pass is one request's place behind a [Gate].
 type Pass interface {
+	// InFlight counts the requests in flight in all processes, this one included.
+	InFlight() int
 	// Report is called at most once, before Release.
 	Report(Decision)
 	// Release is called once.
@@ -37,6 +40,7 @@ func (p *Permit) Wait(ctx context.Context) error {
 	}
 	now := time.Now()
 	p.pass, p.waited, p.sent = pass, p.waited+now.Sub(p.sent), now
+	p.ahead = int32(pass.InFlight() - 1)
 	return nil
 }
 
@@ -48,5 +52,16 @@ func (t *Throttle) Observe(key string, o Observation) {
 	defer t.mu.Unlock()
 	s := t.slot(o.Time, key)
 	s.observe(&o, new(Decision))
+	t.serve(s)
+}
+
+// Follow gives key's slot a pace that another process chose, within its own
+// limits. Its policy has no say until [Throttle.Restore] brings a pace.
+func (t *Throttle) Follow(now time.Time, key string, p Pace) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	s := t.slot(now, key)
+	s.following = true
+	s.setPace(p)
 	t.serve(s)
 }

@@ -65,6 +65,9 @@ func (p *Permit) report(outcome *Outcome, d *Decision, release bool) {
 	o := Observation{Outcome: *outcome, Sent: p.sent, Waited: p.waited, Ahead: int(p.ahead)}
 	o.Exempt = o.Exempt || p.exempt
 	o.complete()
+	if p.pass != nil {
+		o.InFlight = p.pass.InFlight()
+	}
 	p.decide(&o, d, release)
 	if p.pass != nil {
 		p.pass.Report(*d)
@@ -80,7 +83,9 @@ func (p *Permit) decide(o *Observation, d *Decision, release bool) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	o.InFlight = s.inFlight
+	if p.pass == nil { // behind a gate, the slot also counts those who wait there
+		o.InFlight = s.inFlight
+	}
 	p.reported = true
 	s.unanswered--
 	t.slots.touch(s, o.Time)

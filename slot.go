@@ -14,6 +14,7 @@ type slot struct {
 	pace       Pace
 	startDelay time.Duration
 	orders     orders
+	following  bool // the pace is another process's
 
 	inFlight   int
 	unanswered int // in flight and not yet reported
@@ -121,7 +122,7 @@ func (s *slot) observe(o *Observation, d *Decision) {
 	}
 	s.latency = o.Latency
 	d.Key, d.Observation, d.Old = s.key, *o, s.pace
-	if !o.Exempt {
+	if !o.Exempt && !s.following {
 		s.setPace(s.policy.Observe(*o))
 	}
 	d.New = s.pace

@@ -42,11 +42,14 @@ func (t *Throttle) Restore(now time.Time, key string, state SlotState) {
 		state.LastSent = now
 	}
 	s.lastSent = later(s.lastSent, state.LastSent)
-	if policy, ok := s.policy.(Resumer); ok && state.Concurrency > 0 {
+	if state.Concurrency > 0 {
 		if !within(state.Limit, 0, math.MaxFloat64) {
 			state.Limit = 0
 		}
-		policy.Resume(now, Pace{Delay: max(state.Delay, 0), Concurrency: state.Concurrency, Limit: state.Limit})
+		if policy, ok := s.policy.(Resumer); ok {
+			policy.Resume(now, Pace{Delay: max(state.Delay, 0), Concurrency: state.Concurrency, Limit: state.Limit})
+		}
+		s.following = false
 		s.setPace(s.policy.Pace())
 	}
 	t.serve(s)
