@@ -127,6 +127,7 @@ func (c *Collector) label(key string) string {
 	if len(c.hosts) >= c.maxHosts {
 		return otherHosts
 	}
+	host = strings.Clone(host) // the key may be a piece of something much larger
 	c.hosts[host] = struct{}{}
 	return host
 }
