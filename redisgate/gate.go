@@ -31,8 +31,8 @@ var ErrClosed = errors.New("redisgate: the gate is closed")
 // Options configure a [Gate]. The zero value needs no tuning.
 type Options struct {
 	// OnOutage is called with the cause when Redis is lost, and with nil when
-	// it is back. Calls come one at a time, and should return soon. Nil logs
-	// both with [slog.Default].
+	// it is back. Calls come one at a time, should return soon, and must not
+	// close the Gate. Nil logs both with [slog.Default].
 	OnOutage func(error)
 
 	// OutageDelay is the least gap between this process's requests for one key
@@ -68,6 +68,9 @@ type slotName struct {
 // defaultLease is how long a silent process keeps its places in flight, and an
 // idle one its say in the pace.
 const defaultLease = 5 * time.Second
+
+// closeTimeout keeps a Redis that hangs from holding up an exit.
+const closeTimeout = time.Second
 
 // New returns a Gate, which must be closed. It does not wait for Redis.
 //
@@ -142,15 +145,29 @@ func (g *Gate) retire(m *member) bool {
 
 // Close tells Redis of the last responses, gives up this process's turns, and
 // fails waiting requests with [ErrClosed]. It leaves the client open. Requests
-// still in flight keep their places until their lease runs out.
+// still in flight keep their places until their lease runs out. It waits at
+// most a second for Redis.
 func (g *Gate) Close() {
 	g.mu.Lock()
 	if !g.closed {
 		g.closed = true
+		for _, m := range g.members {
+			m.fail(func(*waiter) error { return ErrClosed })
+		}
 		close(g.closing)
 	}
 	g.mu.Unlock()
-	g.running.Wait()
+	g.health.silence()
+
+	left := make(chan struct{})
+	go func() {
+		g.running.Wait()
+		close(left)
+	}()
+	select {
+	case <-left:
+	case <-time.After(closeTimeout):
+	}
 }
 
 // listen wakes the members that another process has made room or news for. A

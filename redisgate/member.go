@@ -29,6 +29,7 @@ type member struct {
 	// The rest belongs to the goroutine.
 	calls       int
 	shared      reply // the latest
+	following   bool  // the slot keeps the leader's pace, not its policy's
 	pausedUntil time.Time
 	admittedAt  time.Time
 	retryAt     time.Time // zero unless Redis is lost
@@ -50,7 +51,6 @@ func (m *member) run() {
 		case <-timer.C:
 		case <-m.woken:
 		case <-m.gate.closing:
-			m.fail(func(*waiter) error { return ErrClosed })
 			m.leave()
 			return
 		}
@@ -74,6 +74,9 @@ func (m *member) idle() bool {
 }
 
 func (m *member) leave() {
+	if m.following {
+		m.resume()
+	}
 	c, sightings := m.compose()
 	c.Leave = c.InFlight == 0
 	if m.retryAt.IsZero() {
@@ -89,10 +92,13 @@ func (m *member) step() (next time.Time) {
 		m.gate.health.record(m, err)
 		if err == nil {
 			m.retryAt = time.Time{}
-			m.learn(r)
+			m.learn(c, r)
 			return m.serve(c, r)
 		}
 		m.retryAt = time.Now().Add(retryInterval)
+		if m.following {
+			m.resume()
+		}
 	}
 	status, _ := m.throttle.Status(m.key)
 	return m.serveAlone(time.Now(), status)
@@ -111,9 +117,8 @@ func (m *member) compose() (call, []sighting) {
 
 	// The slot is read second, so that it knows of every request counted as over.
 	status, _ := m.throttle.Status(m.key)
-	state, _ := m.throttle.Save(m.key)
 	settings := status.Settings
-	c.Pace, c.Cap, c.Allowance = paceOf(state), settings.MaxConcurrency, status.Allowance
+	c.Pace, c.Cap, c.Allowance = m.pace(status), settings.MaxConcurrency, status.Allowance
 	c.Floor = toMicros(max(status.Floor, time.Duration(float64(settings.MinDelay)*(1-settings.Jitter))))
 	c.Jitter = 1 + settings.Jitter*(2*rand.Float64()-1)
 	c.Pause = toMicros(max(time.Until(ordered), 0))
@@ -123,33 +128,54 @@ func (m *member) compose() (call, []sighting) {
 	return c, sightings
 }
 
+// pace is what the local slot has to offer, should this member lead.
+func (m *member) pace(status autothrottle.SlotStatus) pace {
+	state, _ := m.throttle.Save(m.key)
+	p := pace{min(toMicros(state.Delay), longestDelay), state.Concurrency, state.Limit, clip(status.Reason)}
+	if !status.PausedUntil.IsZero() { // that reason would outlive the pause
+		p.Reason = m.shared.Pace.Reason
+	}
+	return p
+}
+
 // learn brings the local slot into step with the others.
-func (m *member) learn(r reply) {
+func (m *member) learn(c call, r reply) {
+	m.mu.Lock()
+	m.elsewhere = r.Elsewhere
+	m.mu.Unlock()
+	led := m.shared.Leading
+	m.shared = r
+	m.shared.news = nil
+
+	switch {
+	case !r.Leading:
+		m.following = true
+		m.throttle.Follow(r.at, m.key, autothrottle.Pace{
+			Delay: r.Pace.Delay.duration(), Concurrency: r.Pace.Concurrency, Limit: r.Pace.Limit, Reason: r.Pace.Reason,
+		})
+	case !led && (m.following || !c.Pace.matches(r.Pace)):
+		m.resume()
+	}
 	for _, o := range r.news {
 		m.throttle.Observe(m.key, o)
 	}
-	local, _ := m.throttle.Save(m.key)
-	var restore autothrottle.SlotState
-	// Restoring ends a policy's experiments, so the leader's is left alone.
-	if leads := r.Leading && m.shared.Leading; !leads && paceOf(local) != r.Pace {
-		restore = autothrottle.SlotState{Delay: r.Pace.Delay.duration(), Concurrency: r.Pace.Concurrency, Limit: r.Pace.Limit}
-	}
 	if r.Pause > 0 {
 		m.pausedUntil = r.at.Add(r.Pause.duration())
-		if m.pausedUntil.After(local.PausedUntil.Add(clockNoise)) {
-			restore.PausedUntil = m.pausedUntil
+		if local, _ := m.throttle.Save(m.key); m.pausedUntil.After(local.PausedUntil.Add(clockNoise)) {
+			m.throttle.Restore(r.at, m.key, autothrottle.SlotState{PausedUntil: m.pausedUntil})
 		}
 	}
-	if restore != (autothrottle.SlotState{}) {
-		m.throttle.Restore(r.at, m.key, restore)
-	}
-	r.news = nil
-	m.shared = r
+}
+
+// resume hands the last shared pace to the local policy.
+func (m *member) resume() {
+	m.following = false
+	p := m.shared.Pace
+	m.throttle.Restore(time.Now(), m.key, autothrottle.SlotState{Delay: p.Delay.duration(), Concurrency: p.Concurrency, Limit: p.Limit})
 }
 
 func (m *member) serve(c call, r reply) (next time.Time) {
 	status, _ := m.throttle.Status(m.key)
-	state, _ := m.throttle.Save(m.key)
 	now, usable := time.Now(), r.Granted
 	if !status.PausedUntil.IsZero() { // it may have begun during the call
 		usable = 0
@@ -163,7 +189,7 @@ func (m *member) serve(c call, r reply) (next time.Time) {
 
 	next = now.Add(m.gate.lease / 4)
 	switch {
-	case admitted < r.Granted, screened, r.Leading && paceOf(state) != r.Pace:
+	case admitted < r.Granted, screened, r.Leading && !m.pace(status).matches(r.Pace):
 		return now // Redis is out of date
 	case waiting == 0:
 		return next

@@ -10,9 +10,8 @@ import (
 // health makes one piece of news of many members' failures. On a cluster, some
 // keys can be lost while others work; Redis is back when none is failing.
 type health struct {
-	notify func(error)
-
 	mu      sync.Mutex
+	notify  func(error)
 	lost    bool
 	failing map[*member]struct{}
 }
@@ -34,6 +33,12 @@ func (h *health) record(m *member, err error) {
 	}
 }
 
+func (h *health) silence() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.notify = func(error) {}
+}
+
 // forget drops a member that has gone idle, which shows nothing about Redis.
 func (h *health) forget(m *member) {
 	h.mu.Lock()
@@ -44,6 +49,9 @@ func (h *health) forget(m *member) {
 // serveAlone lets a request go without Redis if its cautious turn has come,
 // and returns when to look again.
 func (m *member) serveAlone(now time.Time, status autothrottle.SlotStatus) (next time.Time) {
+	m.mu.Lock()
+	m.elsewhere = 0
+	m.mu.Unlock()
 	gap := m.outageGap(status)
 	turn := latest(m.admittedAt.Add(gap), m.pausedUntil, status.PausedUntil)
 	if !turn.After(now) && m.admitIfNoneInFlight() {

@@ -2,6 +2,7 @@ package redisgate
 
 import (
 	"container/list"
+	"net/http"
 	"strings"
 	"sync"
 	"time"
@@ -12,12 +13,13 @@ import (
 // A queue is the part of a member that requests touch: who waits, how many are
 // in flight, and what Redis has yet to hear.
 type queue struct {
-	mu       sync.Mutex
-	waiters  list.List
-	inFlight int
-	usedAt   time.Time
-	unsent   []sighting
-	ordered  time.Time // the end of a pause that Redis may not know of
+	mu        sync.Mutex
+	waiters   list.List
+	inFlight  int
+	elsewhere int // in flight in other processes, when Redis last said
+	usedAt    time.Time
+	unsent    []sighting
+	ordered   time.Time // the end of a pause that Redis may not know of
 }
 
 type waiter struct {
@@ -135,7 +137,10 @@ func (p pass) Report(d autothrottle.Decision) {
 	}
 	m.unsent = append(m.unsent, s)
 	m.ordered = latest(m.ordered, d.PausedUntil)
-	m.wake()
+	// Good news travels with the release, which saves a call.
+	if !d.PausedUntil.IsZero() || d.Err != nil || d.Status >= http.StatusBadRequest {
+		m.wake()
+	}
 }
 
 func (p pass) Release() {
@@ -154,4 +159,10 @@ func latest(first time.Time, others ...time.Time) time.Time {
 		}
 	}
 	return first
+}
+
+func (p pass) InFlight() int {
+	p.m.mu.Lock()
+	defer p.m.mu.Unlock()
+	return p.m.inFlight + p.m.elsewhere
 }

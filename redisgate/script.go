@@ -48,9 +48,17 @@ type pace struct {
 	Delay       micros  `json:"delay"`
 	Concurrency int     `json:"concurrency"`
 	Limit       float64 `json:"limit,string"` // Lua would round a number
+	Reason      string  `json:"reason"`
 }
 
-func paceOf(s autothrottle.SlotState) pace { return pace{toMicros(s.Delay), s.Concurrency, s.Limit} }
+// longestDelay, about three years, is the most that Lua's JSON returns exactly.
+const longestDelay = 1e14
+
+// matches ignores the reason, which is not worth a call of its own.
+func (p pace) matches(other pace) bool {
+	p.Reason = other.Reason
+	return p == other
+}
 
 // A call is all that a member has to say. Counts are absolute and sightings
 // are numbered, so a call that the client repeats does no harm.
@@ -66,6 +74,7 @@ type call struct {
 	Allowance int     `json:"allowance"`
 	Jitter    float64 `json:"jitter"`
 	Pause     micros  `json:"pause"`
+	Arrived   micros  `json:"arrived,omitzero"` // how long ago the server saw our latest request
 	Pace      pace    `json:"pace"`
 	Leading   bool    `json:"leading"`
 	Epoch     string  `json:"epoch"`
@@ -83,6 +92,7 @@ type reply struct {
 	Pace        pace   `json:"pace"`
 	Gap         micros `json:"gap"`         // in force, after every member's limits
 	Concurrency int    `json:"concurrency"` // likewise
+	Elsewhere   int    `json:"elsewhere"`   // in flight in the other members
 	Members     int    `json:"members"`
 	Leading     bool   `json:"leading"`
 	Epoch       string `json:"epoch"`
@@ -96,11 +106,15 @@ var errSlowReply = errors.New("redisgate: Redis's reply came too late to use")
 
 func runScript(client redis.Scripter, key string, c call, sightings []sighting) (reply, error) {
 	began := time.Now()
-	args := []any{encode(c)}
+	args := make([]any, 1, 1+len(sightings))
 	for _, s := range sightings {
 		s.Age = toMicros(began.Sub(s.time))
 		args = append(args, encode(s))
+		if arrived := s.Age + s.Latency; s.Failure == "" && (c.Arrived == 0 || arrived < c.Arrived) {
+			c.Arrived = arrived
+		}
 	}
+	args[0] = encode(c)
 	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 	defer cancel()
 	keys := []string{fmt.Sprintf(keyFormat, key, "state"), fmt.Sprintf(keyFormat, key, "log")}
@@ -119,7 +133,8 @@ func runScript(client redis.Scripter, key string, c call, sightings []sighting) 
 		var s sighting
 		age, err := strconv.ParseFloat(news[0], 64)
 		if err == nil && json.Unmarshal([]byte(news[1]), &s) == nil {
-			r.news = append(r.news, s.observation(r.at.Add(-micros(age).duration())))
+			// Dating from the call's start offsets the time that the sender's own call took.
+			r.news = append(r.news, s.observation(began.Add(-micros(age).duration())))
 		}
 	}
 	return r, nil

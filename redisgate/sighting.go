@@ -18,6 +18,8 @@ type sighting struct {
 	Latency    micros      `json:"latency"`
 	LocalDelay micros      `json:"local_delay,omitzero"`
 	RetryAfter micros      `json:"retry_after,omitzero"`
+	InFlight   int         `json:"in_flight"`
+	Ahead      int         `json:"ahead,omitzero"`
 	Status     int         `json:"status,omitzero"`
 	Failure    failure     `json:"failure,omitzero"`
 	Path       string      `json:"path,omitzero"`
@@ -50,6 +52,7 @@ func newSighting(o autothrottle.Observation) sighting {
 	s := sighting{
 		time: o.Time, Took: toMicros(o.Time.Sub(o.Sent)), Latency: toMicros(o.Latency),
 		LocalDelay: toMicros(o.LocalDelay), RetryAfter: toMicros(o.RetryAfter),
+		InFlight: o.InFlight, Ahead: o.Ahead,
 		Status: o.Status, Path: clip(o.Path), Size: o.Size, Exempt: o.Exempt, Header: ordersIn(o.Header),
 	}
 	if o.Err != nil {
@@ -65,7 +68,7 @@ func newSighting(o autothrottle.Observation) sighting {
 // observation dates s for a log entry that was made at logged.
 func (s sighting) observation(logged time.Time) autothrottle.Observation {
 	at := logged.Add(-s.Age.duration())
-	o := autothrottle.Observation{Sent: at.Add(-s.Took.duration()), Outcome: autothrottle.Outcome{
+	o := autothrottle.Observation{InFlight: s.InFlight, Ahead: s.Ahead, Sent: at.Add(-s.Took.duration()), Outcome: autothrottle.Outcome{
 		Time: at, Latency: s.Latency.duration(), LocalDelay: s.LocalDelay.duration(), RetryAfter: s.RetryAfter.duration(),
 		Status: s.Status, Header: s.Header, Path: s.Path, Size: s.Size, Exempt: s.Exempt,
 	}}

@@ -19,7 +19,8 @@
 ---@field cap number
 
 local FIELDS = { 'since', 'expires', 'served', 'back', 'number', 'waiting', 'in_flight', 'floor', 'cap' }
-local SLACK = 2000 -- a turn taken this late does not delay the next
+local SLACK = 2000 -- how late timers fire
+local LONG_FLOOR = 100e3
 local IDLE_LIFE = 600e6
 
 local state_key, log_key = KEYS[1], KEYS[2]
@@ -114,7 +115,7 @@ end
 -- A new leader takes up the stored pace before it may change it.
 local pace = call.pace
 if state.delay and not (leader == me and call.leading) then
-  pace = { delay = tonumber(state.delay), concurrency = tonumber(state.concurrency), limit = state.limit }
+  pace = { delay = tonumber(state.delay), concurrency = tonumber(state.concurrency), limit = state.limit, reason = state.reason }
 end
 local gap = math.max(pace.delay, floor)
 cap = math.max(math.min(cap, pace.concurrency), 1)
@@ -132,6 +133,9 @@ if call.pause > 0 then paused = math.max(paused, now + call.pause) end
 local sent = math.min(tonumber(state.sent) or 0, now) -- the clock may have been set back
 local beat = math.min(tonumber(state.beat) or 0, now) -- when that turn was due
 local jitter = tonumber(state.jitter) or 1
+-- A new connection delays one arrival, which would shorten the gap that the
+-- server sees next. Under a short floor, making up for that costs too much pace.
+if call.arrived and floor >= LONG_FLOOR then sent = math.max(sent, now - call.arrived) end
 
 ---@return number
 local function due() return math.max(beat + pace.delay * jitter, sent + floor, paused) end
@@ -146,7 +150,8 @@ for _, m in ipairs(queue) do
 end
 local granted = 0
 while me.waiting > 0 and in_flight + ahead < my_cap and due() + ahead * gap <= now do
-  beat = now - due() <= SLACK and due() or now
+  -- A turn taken a little late, as after a round trip, does not delay the next.
+  beat = now - due() <= math.max(SLACK, pace.delay / 10) and due() or now
   sent, jitter, me.served = now, call.jitter, now
   granted, in_flight, ahead = granted + 1, in_flight + 1, #queue
   me.waiting, me.in_flight = me.waiting - 1, me.in_flight + 1
@@ -165,13 +170,13 @@ end
 
 if call.leave then redis.call('HDEL', state_key, '@' .. me.id) else save(me) end
 redis.call('HSET', state_key, 'epoch', epoch, 'logged', whole(logged),
-  'delay', whole(pace.delay), 'concurrency', whole(pace.concurrency), 'limit', pace.limit,
+  'delay', whole(pace.delay), 'concurrency', whole(pace.concurrency), 'limit', pace.limit, 'reason', pace.reason,
   'sent', whole(sent), 'beat', whole(beat), 'jitter', jitter, 'paused', whole(paused))
 redis.call('PEXPIRE', state_key, whole((math.max(due() - now, 0) + IDLE_LIFE) / 1000))
 
 result[1] = cjson.encode({
   granted = granted, turn = math.max(turn - now, 0), full = full, pause = math.max(paused - now, 0),
   pace = pace, gap = gap, concurrency = cap, members = #others + 1, leading = leader == me,
-  epoch = epoch, cursor = logged,
+  elsewhere = in_flight - me.in_flight, epoch = epoch, cursor = logged,
 })
 return result
