@@ -20,6 +20,9 @@ import (
 	"github.com/autothrottle/autothrottle/internal/tuning"
 )
 
+// previewLength is how much of a log is read to infer its settings.
+const previewLength = 16 << 20
+
 type replayCommand struct {
 	tuning     tuning.Flags
 	pacing     *pflag.FlagSet
@@ -35,7 +38,8 @@ func newReplayCommand() *cobra.Command {
 		Long: `Explain a recorded run, one response at a time.
 
 FILE, or - for standard input, is a trace from crawl --trace, a log with Scrapy's
-or our debug lines, or runs in JSON. A log holds no settings: give the crawl's own.`,
+or our debug lines, or runs in JSON. A log holds no settings: give the crawl's own,
+or give none to have them inferred from a file's delays.`,
 		Example: `  autothrottle replay crawl.trace --report crawl.html
   autothrottle replay scrapy.log --target-concurrency 2 --start-delay 1s
   autothrottle replay runs.jsonl --json`,
@@ -73,6 +77,9 @@ func (c *replayCommand) run(cmd *cobra.Command, path string) error {
 	}
 	if isOpenAs(input, c.reportPath) {
 		return usageErrorf("--report would overwrite the input, %s", name)
+	}
+	if info, err := input.Stat(); err == nil && info.Mode().IsRegular() {
+		opts.Preview = io.NewSectionReader(input, 0, previewLength)
 	}
 
 	out := bufio.NewWriter(cmd.OutOrStdout())

@@ -56,24 +56,30 @@ func (f *fitter) score(s trace.Settings) (total score) {
 	return total
 }
 
-// advice names the flags that fit the log, or is empty if the given ones do.
-func (f *fitter) advice(given trace.Settings) string {
+// best returns the settings that fit the log best, and how many sampled lines they leave unexplained.
+func (f *fitter) best(given trace.Settings) (_ trace.Settings, unexplained int) {
 	if f.lines == 0 {
-		return ""
+		return given, 0
 	}
 	best, bestScore := f.search(given)
 	if first := f.sample[0]; !first.oldSpan.holds(firstDelay(best)) {
 		best.StartDelay = trace.Seconds(roundest(float64(first.oldSpan.low), float64(first.oldSpan.high)))
 	}
+	return best, bestScore.unexplained
+}
+
+// advice names the flags that fit the log, or is empty if the given ones do.
+func (f *fitter) advice(given trace.Settings) string {
+	best, unexplained := f.best(given)
 	flags := changedFlags(given, best)
 	scope := "every line"
 	if len(f.sample) < f.lines {
 		scope = fmt.Sprintf("all of %d sampled lines", len(f.sample))
 	}
-	switch explained := len(f.sample) - bestScore.unexplained; {
-	case bestScore.unexplained == 0 && flags == "":
+	switch explained := len(f.sample) - unexplained; {
+	case unexplained == 0 && flags == "":
 		return ""
-	case bestScore.unexplained == 0:
+	case unexplained == 0:
 		return fmt.Sprintf("Other settings fit the log better, and explain %s. Try: %s", scope, flags)
 	case flags != "" && explained*10 >= len(f.sample)*9:
 		return fmt.Sprintf("Other settings fit the log better, and explain %d of %d lines tried. Try: %s", explained, len(f.sample), flags)

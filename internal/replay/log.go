@@ -22,22 +22,35 @@ var errNothingFound = errors.New("found no debug line, trace or run. A log needs
 
 // replayLog reads the debug lines among any others.
 func replayLog(r io.Reader, opts Options, sink Sink) error {
-	log := debugLog{run: Run{Start: opts.Tuning}, sink: sink, delays: map[string]int64{}}
+	log := newDebugLog(opts.Tuning, sink)
+	if !opts.Tuned && opts.Preview != nil {
+		trial := newDebugLog(opts.Tuning, &Table{Out: io.Discard})
+		if err := trial.scan(decoded(opts.Preview)); err != nil {
+			return err
+		}
+		if best, unexplained := trial.fit.best(opts.Tuning.Settings); unexplained == 0 {
+			log.run.Settings, log.inferred = best, changedFlags(opts.Tuning.Settings, best)
+		}
+	}
+	if err := log.scan(r); err != nil {
+		return err
+	}
+	return log.finish()
+}
+
+func (l *debugLog) scan(r io.Reader) error {
 	lines := bufio.NewScanner(r)
 	lines.Buffer(make([]byte, 64<<10), maxLogLine)
 	lines.Split(splitLog)
 	for number := 1; lines.Scan(); {
 		if bytes.Contains(lines.Bytes(), []byte("conc:")) {
-			log.read(lines.Text(), number)
+			l.read(lines.Text(), number)
 		}
 		if bytes.HasSuffix(lines.Bytes(), []byte("\n")) {
 			number++
 		}
 	}
-	if err := lines.Err(); err != nil {
-		return err
-	}
-	return log.finish()
+	return lines.Err()
 }
 
 // splitLog also ends a piece at a lone carriage return, which is how a
@@ -57,10 +70,16 @@ type debugLog struct {
 	sink   Sink
 	delays map[string]int64 // each host's latest, in whole milliseconds
 	fit    fitter
+	// inferred holds, as flags, the settings that were worked out and not given.
+	inferred string
 
 	counts                tally
 	held                  int
 	damaged, firstDamaged int
+}
+
+func newDebugLog(tuning trace.Start, sink Sink) *debugLog {
+	return &debugLog{run: Run{Start: tuning}, sink: sink, delays: map[string]int64{}}
 }
 
 func (l *debugLog) read(text string, number int) {
@@ -114,7 +133,11 @@ func (l *debugLog) finish() error {
 		return nil
 	}
 	l.sink.Note(l.counts.summary("within the log's whole milliseconds"))
-	l.sink.Note("A debug line holds no settings: they are taken from the flags or their defaults.")
+	if l.inferred == "" {
+		l.sink.Note("A debug line holds no settings: they are taken from the flags or their defaults.")
+	} else {
+		l.sink.Note("A debug line holds no settings and none were given, so these were inferred from the delays: " + l.inferred)
+	}
 	status := "It holds no status either, and exempt responses and failed requests leave no line."
 	if l.held > 0 {
 		status += fmt.Sprintf(" Where the delay stayed although the rule would lower it (%d of %d responses), the status is inferred not to be 200.", l.held, l.counts.steps)

@@ -62,13 +62,26 @@ func TestWrongFlagsAreCorrected(t *testing.T) {
 	}
 }
 
+func TestSettingsAreInferredUnlessGiven(t *testing.T) {
+	for flags, settings := range logSettings {
+		settings.Policy = autothrottle.Scrapy
+		log, _ := logged(crawl(t, settings, 1, 200))
+		for _, given := range []bool{false, true} {
+			c := replayed(t, log, Options{Tuning: defaults.Tuning, Tuned: given, Preview: strings.NewReader(log)})
+			if strings.Contains(c.notes, "inferred from the delays: "+flags+"\n") == given || strings.Contains(c.notes, "Try:") != given {
+				t.Errorf("%s, flags given %v:\n%s", flags, given, c.notes)
+			}
+		}
+	}
+}
+
 func TestNoFlagsAreInventedForAnotherPolicy(t *testing.T) {
 	decisions := crawl(t, autothrottle.Settings{Policy: autothrottle.Fixed}, 1, 60)
 	for i := range decisions {
 		decisions[i].Old.Delay, decisions[i].New.Delay = time.Duration(i/2)*7*ms, time.Duration(i/2+1)*7*ms
 	}
 	log, shown := logged(decisions)
-	replayed(t, log, defaults).wantNote(t, "No settings were found")
+	replayed(t, log, Options{Tuning: defaults.Tuning, Preview: strings.NewReader(log)}).wantNote(t, "No settings were found")
 
 	c := replayed(t, log, Options{Tuning: trace.Run{Policy: "adaptive"}.Start()})
 	if step := c.steps[0]; step.Verdict != AsRecorded || step.New.Delay.Duration() != shown[0].New.Delay {

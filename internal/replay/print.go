@@ -32,14 +32,18 @@ func (r Run) Describe() string {
 type Table struct {
 	Out io.Writer
 
-	run   Run
-	begun bool
-	inRun bool // whether the latest line is a row of the table
+	run       Run
+	begun     bool
+	ruleShown bool
+	inRun     bool // whether the latest line is a row of the table
 }
 
 const (
-	ruleColumns   = "%6v  %6s  %9s  %9s  %9s  %9s  %9s  %-18s  %s"
-	policyColumns = "%6v  %6s  %9s  %9s  %7s  %9s  %9s  %s"
+	ruleColumns   = "%5v  %6s  %9s  %8s  %8s  %8s  %9s  %8s  %-18s  %s"
+	policyColumns = "%5v  %6s  %9s  %9s  %7s  %9s  %9s  %s"
+
+	ruleLegend = "The rule: target = latency / target concurrency, and halfway = (old delay + target) / 2.\n" +
+		"The larger is the new delay, within the minimum and maximum. Only a 200 may lower the delay."
 )
 
 func (t *Table) printf(format string, args ...any) {
@@ -50,6 +54,10 @@ func (t *Table) printf(format string, args ...any) {
 func (t *Table) Run(run Run) {
 	if t.begun {
 		t.printf("")
+	}
+	if run.UsesScrapyRule() && !t.ruleShown {
+		fmt.Fprint(t.Out, ruleLegend, "\n\n")
+		t.ruleShown = true
 	}
 	t.run, t.begun, t.inRun = run, true, false
 	t.printf("%s (times in ms)", joined(run.Name, run.Describe()))
@@ -74,7 +82,7 @@ func (t *Table) ruleRow(s Step) {
 		if s.Host != "" {
 			host = "host"
 		}
-		t.printf(ruleColumns, "step", "status", "latency", "target", "halfway", "new delay", "recorded", "decided by", host)
+		t.printf(ruleColumns, "step", "status", "old delay", "latency", "target", "halfway", "new delay", "recorded", "decided by", host)
 	}
 	target, halfway, recorded, verdict, last := "-", "-", "-", string(s.Verdict), s.Host
 	if s.Working != nil {
@@ -92,7 +100,7 @@ func (t *Table) ruleRow(s Step) {
 	if s.SlotReason {
 		last = joined(s.Host, s.Reason)
 	}
-	t.printf(ruleColumns, s.N, status(s), cell(s.Observation.Latency), target, halfway, cell(s.New.Delay), recorded, verdict, last)
+	t.printf(ruleColumns, s.N, status(s), cell(s.Old.Delay), cell(s.Observation.Latency), target, halfway, cell(s.New.Delay), recorded, verdict, last)
 }
 
 func (t *Table) policyRow(s Step) {

@@ -38,19 +38,26 @@ type Options struct {
 	Tuning trace.Start
 	// Tuned is whether the user chose any of it.
 	Tuned bool
+	// Preview, unless nil, is a second reader of the input's beginning. If the
+	// user chose no tuning, a log's settings are worked out from it.
+	Preview io.Reader
 }
 
 // Replay reads a trace, runs in JSON, or a log with debug lines, and explains
 // each response to sink. It holds one run in JSON at a time, and of the other
 // formats only a few numbers for each host.
 func Replay(r io.Reader, opts Options, sink Sink) error {
-	// Windows tools add a byte order mark, and PowerShell's > writes UTF-16.
-	text := bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), sniffLength)
+	text := bufio.NewReaderSize(decoded(r), sniffLength)
 	read, err := sniff(text)
 	if err != nil {
 		return err
 	}
 	return read(text, opts, sink)
+}
+
+// decoded allows for Windows tools, which add a byte order mark or write UTF-16.
+func decoded(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
 
 const sniffLength = 64 << 10

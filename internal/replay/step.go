@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 
@@ -63,7 +62,10 @@ func Explain(start trace.Start, event trace.Event) Step {
 	step.Recorded = &recorded
 	step.Differs = !agree(step.New.Delay, recorded)
 	// The slot's own reason also knows of pauses and floors above the policy.
-	step.Reason, step.SlotReason = cmp.Or(event.Reason, step.Reason), event.Reason != ""
+	// After an exempt response that orders no pause, it is left over from before.
+	if event.Reason != "" && (step.Verdict != Exempt || event.PausedUntil.After(event.Time)) {
+		step.Reason, step.SlotReason = event.Reason, true
+	}
 	return step
 }
 

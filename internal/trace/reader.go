@@ -54,7 +54,8 @@ var opening = []byte(`{"trace_version":`)
 
 func (r *Reader) nextText() ([]byte, error) {
 	for len(r.rest) == 0 {
-		if !r.lines.Scan() {
+		// What a failed read leaves of a line is not the writer's doing.
+		if !r.lines.Scan() || r.lines.Err() != nil {
 			return nil, r.endError()
 		}
 		r.line++

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/iotest"
 	"testing/synctest"
 	"time"
 
@@ -141,6 +142,13 @@ func TestTraceCutAnywhere(t *testing.T) {
 				t.Fatalf("cut at %d: got %q, %v; want %q", cut, shape(entries), err, want)
 			}
 		}
+	}
+}
+
+func TestAFailedReadIsNotATornLine(t *testing.T) {
+	r := NewReader(io.MultiReader(strings.NewReader(`{"trace_version":1,"ev`), iotest.ErrReader(io.ErrClosedPipe)))
+	if entry, err := r.Next(); !errors.Is(err, io.ErrClosedPipe) {
+		t.Errorf("got %+v, %v", entry, err)
 	}
 }
 
