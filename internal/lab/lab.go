@@ -22,11 +22,13 @@ type Experiment struct {
 	// About says what is set up, or what is asked.
 	About string
 
-	trials []trial
+	trials  []trial
+	moments []report.Moment
 	// published, if set, is what the only trial should reproduce.
 	published *published
 	// Otherwise the trials are compared in these columns, and perhaps summed up.
 	columns []column
+	legend  string
 	finding func(cases []Measurement) string
 }
 
@@ -110,14 +112,7 @@ func Select(names []string) ([]Experiment, error) {
 func Run(ctx context.Context, experiments []Experiment, o Options) ([]Result, error) {
 	attempts := make([][]*attempt, len(experiments))
 	for i, e := range experiments {
-		for _, t := range e.trials {
-			a := &attempt{trial: t, real: o.Real || t.needsSockets, seed: o.Seed}
-			if o.Report != nil {
-				a.report = o.Report.AddRun(joinNames(e.Name, t.name), trace.Run{Policy: t.policy, Settings: t.settings})
-				a.report.Note(e.About)
-			}
-			attempts[i] = append(attempts[i], a)
-		}
+		attempts[i] = e.attempts(o)
 	}
 	// Simulations keep every core busy, which would show in real latencies.
 	for _, onSockets := range []bool{false, true} {
@@ -135,13 +130,38 @@ func Run(ctx context.Context, experiments []Experiment, o Options) ([]Result, er
 	return results, nil
 }
 
+func (e Experiment) attempts(o Options) (attempts []*attempt) {
+	about := e.About
+	if e.published != nil {
+		about = "Server: " + about + "."
+	}
+	var runs []*report.Run
+	for _, t := range e.trials {
+		a := &attempt{trial: t, real: o.Real || t.needsSockets, seed: o.Seed, published: e.published}
+		if o.Report != nil {
+			a.report = o.Report.AddRun(joinNames(e.Name, t.name), trace.Run{Policy: t.policy, Settings: t.settings})
+			a.report.Note(about)
+			a.observe, runs = a.report.Record, append(runs, a.report)
+		}
+		attempts = append(attempts, a)
+	}
+	if len(runs) > 1 && len(e.trials[0].hosts) == 1 {
+		o.Report.Compare(report.Comparison{Name: e.Name, Note: about, Runs: runs, Moments: e.moments})
+	}
+	return attempts
+}
+
 func runAll(ctx context.Context, attempts []*attempt, onSockets bool) error {
 	group, ctx := errgroup.WithContext(ctx)
 	if !onSockets {
 		group.SetLimit(runtime.GOMAXPROCS(0))
 	}
 	for _, a := range attempts {
-		if a.real == onSockets {
+		switch {
+		case a.real != onSockets:
+		case a.real && a.published != nil:
+			group.Go(func() error { return a.runUntilMatched(ctx) })
+		default:
 			group.Go(func() error { return a.run(ctx) })
 		}
 	}

@@ -3,6 +3,7 @@ package lab
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/autothrottle/autothrottle"
+	"github.com/autothrottle/autothrottle/internal/report"
 	"github.com/autothrottle/autothrottle/throttletest"
 )
 
@@ -74,6 +76,46 @@ func TestAnotherRuleIsAMismatch(t *testing.T) {
 	for _, r := range results {
 		if !r.Mismatched() {
 			t.Errorf("%s passed: %+v", r.Name, r.Checks)
+		}
+	}
+}
+
+// stalls is Scrapy's rule on a machine that loses 300 ms in every response.
+type stalls struct{ autothrottle.Policy }
+
+func (s stalls) Observe(o autothrottle.Observation) autothrottle.Pace {
+	o.Latency += 300 * ms
+	return s.Policy.Observe(o)
+}
+
+func TestAMissOnSocketsIsRunAgain(t *testing.T) {
+	for _, disturbed := range []int{1, maxRuns} {
+		// The maximum hides real stalls, and the bad runs have a higher one.
+		settings := rule(1, 0)
+		settings.MaxDelay = 5 * ms
+		e := scripted("brief", "", published{final: 5}, settings, step(1, 5*ms))
+		e.trials[0].settings.MaxDelay = time.Second
+		runs := 0
+		e.trials[0].settings.Policy = func(s autothrottle.Settings) autothrottle.Policy {
+			if runs++; runs <= disturbed {
+				return stalls{autothrottle.Scrapy(s)}
+			}
+			return autothrottle.Scrapy(settings)
+		}
+		page := report.New("")
+		results := run(t, Options{Real: true, Report: page}, e)
+		r, wantOK := results[0], disturbed < maxRuns
+		if r.OK != wantOK || r.Runs != min(disturbed+1, maxRuns) || (Mismatches(results) == nil) != wantOK {
+			t.Errorf("%d disturbed runs: got %+v", disturbed, r.Reproduction)
+		}
+		var text strings.Builder
+		if err := errors.Join(WriteText(&text, results), page.Write(&text)); err != nil {
+			t.Fatal(err)
+		}
+		for _, want := range []string{fmt.Sprintf("brief (%d runs)", r.Runs), `"total":2,`} {
+			if !strings.Contains(text.String(), want) {
+				t.Errorf("%d disturbed runs: the output lacks %s", disturbed, want)
+			}
 		}
 	}
 }

@@ -80,6 +80,7 @@ func WriteText(w io.Writer, results []Result) error {
 func reproductions(results []Result) string {
 	rows := [][]string{{"experiment", "server", "final delay", "peak", "spread", "time", "result"}}
 	var details [][]string
+	var repeated []string
 	for _, r := range results {
 		final, spread := r.Checks[0], r.PeakSpread
 		rows = append(rows, []string{
@@ -90,6 +91,9 @@ func reproductions(results []Result) string {
 			fmt.Sprintf("%.1f%s s", r.Wall, optional(" (%.1f)", r.PublishedWall)),
 			verdict(r.OK),
 		})
+		if r.Runs > 1 {
+			repeated = append(repeated, fmt.Sprintf("%s (%d runs)", r.Name, r.Runs))
+		}
 		for _, c := range r.Checks[1:] {
 			details = append(details,
 				[]string{r.Name, c.Name, "measured", figures(c.Measured, 4) + "  " + verdict(c.OK)},
@@ -100,8 +104,12 @@ func reproductions(results []Result) string {
 	if details != nil {
 		text += table(details) + "\n"
 	}
+	if repeated != nil {
+		text += wrap("Run again after a miss, which one stall of a busy machine can cause: "+strings.Join(repeated, ", ")+".") + "\n"
+	}
 	return text + wrap(fmt.Sprintf("A delay matches within %d ms plus %.0f%%: the published ones include a few milliseconds of "+
-		"Scrapy's own processing, and the lab adds none. Peak and time depend on the jitter and are not judged. "+
+		"Scrapy's own processing, and the lab adds none. The peak (most requests in the server at once) and the time "+
+		"are not judged: they depend on the jitter, which Scrapy redraws while it waits, lengthening its gaps. "+
 		"The spread is the least, median and greatest peak over %d seeds in virtual time.", toleranceMS, 100*toleranceShare, peakSeeds))
 }
 
@@ -125,6 +133,9 @@ func comparison(r Result) string {
 		span += fmt.Sprintf(", measured after the first %g s", skip.Seconds())
 	}
 	text := span + "\n" + wrap(r.experiment.About) + "\n" + table(rows)
+	if r.experiment.legend != "" {
+		text += "\n" + wrap(r.experiment.legend)
+	}
 	if r.Finding != "" {
 		text += "\n" + wrap(r.Finding)
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/autothrottle/autothrottle/internal/report"
 	"github.com/autothrottle/autothrottle/internal/tuning"
 	"github.com/autothrottle/autothrottle/throttletest"
 )
@@ -68,14 +69,26 @@ func (s Scenario) Experiment(pacing *tuning.Flags, onSockets bool) (Experiment, 
 		return Experiment{}, err
 	}
 	shared.hosts = site(server)
+	var moments []report.Moment
+	for _, p := range s.phases {
+		moments = append(moments, report.Moment{At: p.at, Label: joinSettings(p.changes)})
+	}
 	trials, err := s.buildTrials(shared, pacing)
 	return Experiment{
-		Name: "scenario", About: s.describe(), trials: trials, finding: deferrals,
+		Name: "scenario", About: s.describe(), trials: trials, finding: deferrals, legend: legend(server), moments: moments,
 		columns: []column{
 			pagesColumn, rateColumn, refusedColumn, errorsColumn, latencyColumn,
 			inFlightColumn, peakColumn, slowdownColumn, visitorsColumn,
 		},
 	}, err
+}
+
+func legend(server throttletest.Config) string {
+	text := "Latency and in flight are means. Slowdown is how much longer the server took than it would have with no queue"
+	if visits(server, maxDuration) > 0 {
+		text += ". Visitors is how much longer other people waited than they would have without the crawl"
+	}
+	return text + "."
 }
 
 func (s Scenario) buildServer(duration time.Duration) (throttletest.Config, error) {

@@ -48,14 +48,19 @@ type attempt struct {
 	real   bool
 	seed   uint64
 	report *report.Run // may be nil
+	// observe, unless nil, is given every decision.
+	observe func(autothrottle.Decision)
+	// published, unless nil, is what the trial should reproduce.
+	published *published
 
+	runs     int
 	meters   map[string]*meter
 	measured []Measurement // one for each host
 }
 
 func (a *attempt) run(ctx context.Context) error {
 	hosts := make([]sim.Host, len(a.hosts))
-	a.meters = make(map[string]*meter, len(hosts))
+	a.runs, a.measured, a.meters = a.runs+1, nil, make(map[string]*meter, len(hosts))
 	for i, h := range a.hosts {
 		h.Server.Seed = a.seed + uint64(i)
 		hosts[i], a.meters[h.Name] = h, &meter{}
@@ -87,8 +92,8 @@ func (a *attempt) throttleConfig(start time.Time) autothrottle.Config {
 		Rand:     rand.NewPCG(a.seed, 0),
 		OnDecision: func(d autothrottle.Decision) {
 			a.meters[d.Key].record(&d, !d.Time.Before(steady))
-			if a.report != nil {
-				a.report.Record(d)
+			if a.observe != nil {
+				a.observe(d)
 			}
 		},
 	}

@@ -22,7 +22,7 @@ import (
 const markup = `</script><img src=x onerror="document.title='run'"><!--`
 
 // exampleReport has, in order: Scrapy's rule, the sum of two hosts, each of
-// them, and a lone failure whose every text is markup.
+// them, a lone failure whose every text is markup, and a comparison with its two runs.
 func exampleReport(t *testing.T) *Report {
 	t.Helper()
 	r := New("Example " + markup)
@@ -53,6 +53,16 @@ func exampleReport(t *testing.T) *Report {
 	d.Path, d.Reason, d.Err = markup, markup, errors.New(markup)
 	site.Record(d)
 	site.Note(markup)
+
+	var rivals []*Run
+	for i, name := range []string{"rivals: patient", "rivals: " + markup} {
+		run := r.AddRun(name, adaptive)
+		for n := range 100 {
+			run.Record(response("example.com", time.Duration(n*(i+1))*time.Second, 50*ms, 200+229*(n%2*i)))
+		}
+		rivals = append(rivals, run)
+	}
+	r.Compare(Comparison{Name: "rivals", Note: "On one server.", Runs: rivals, Moments: []Moment{{time.Minute, "workers=2"}}})
 	return r
 }
 
@@ -189,6 +199,12 @@ func TestPageInBrowser(t *testing.T) {
 	page.choose("4")
 	for _, selector := range []string{"h1", "#notes", "#step dl", ".reason", "tbody"} {
 		page.shows(selector, markup)
+	}
+
+	page.choose("5")
+	page.shows("#charts", "Rate (answers a second)", "Mean latency (ms)", "patient", markup, "workers=2")
+	if got := page.eval(`document.querySelectorAll("figure > svg > .line").length`); got != "6" {
+		t.Errorf("the comparison has %s lines, want two in each of three charts", got)
 	}
 	if got := page.eval(`[document.images.length, document.scripts.length, performance.getEntriesByType("resource").length]`); got != "0,2,0" {
 		t.Errorf("images, scripts and loaded resources: %s", got)

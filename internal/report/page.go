@@ -62,11 +62,15 @@ type seriesView struct {
 	Points            points     `json:"points"`
 	Steps             []stepView `json:"steps"`
 	Summary           []string   `json:"-"`
+
+	// Compared, if set, stands in for Points.
+	Compared []comparedView `json:"compared,omitempty"`
+	Moments  []momentView   `json:"moments,omitempty"`
 }
 
 // Write writes the page as it stands.
 func (r *Report) Write(w io.Writer) error {
-	style, script := asset("style.css"), asset("base.js", "chart.js", "panels.js", "main.js")
+	style, script := asset("style.css"), asset("base.js", "chart.js", "panels.js", "compare.js", "main.js")
 	page := r.view()
 	page.Style, page.Script = template.CSS(style), template.JS(script)
 	// The page may load nothing and run only our script, whatever a site put in its text.
@@ -98,11 +102,19 @@ func (r *Report) view() pageView {
 	if r.runsLeftOut > 0 {
 		page.Notes = append(page.Notes, fmt.Sprintf("The page holds the first %d runs. Left out: %s.", maxRuns, count(r.runsLeftOut)))
 	}
+	places, comparisons := map[*Run]int{}, map[int]*Comparison{}
 	for _, run := range r.runs {
+		if run.comparison.drawable() != nil {
+			comparisons[len(page.Series)], page.Series = run.comparison, append(page.Series, seriesView{})
+		}
+		places[run] = len(page.Series)
 		if len(run.charted) == 0 && run.about.Name != "" {
 			page.Notes = append(page.Notes, termtext.Line(run.about.Name)+" has no responses.")
 		}
 		page.Series = append(page.Series, run.views()...)
+	}
+	for place, c := range comparisons {
+		page.Series[place] = c.view(places)
 	}
 	return page
 }
@@ -173,7 +185,7 @@ func (r *Run) seriesView(s *series, label string, about replay.Run) seriesView {
 		Name: termtext.Line(name), Timed: s.timed(), Statuses: s.statuses, Total: s.total.count,
 		Points: s.byNumber.points(1), Steps: []stepView{},
 	}
-	for _, note := range append([]string{"Under " + about.Describe() + "."}, r.notes...) {
+	for _, note := range append([]string{"Paced by " + about.Describe() + "."}, r.notes...) {
 		view.Notes = append(view.Notes, termtext.Line(note))
 	}
 	if view.Timed {

@@ -51,6 +51,8 @@ type Run struct {
 	hosts   map[string]*series
 	charted []*series // the values of hosts, in a stable order
 	crowded bool      // whether some host lacks a chart
+
+	comparison *Comparison // shown before this run, unless nil
 }
 
 // AddRun starts a run. The name may be empty if it is the only one.

@@ -37,6 +37,9 @@ func (s *keptStep) view(timed bool) stepView {
 		Reason:  termtext.Line(s.Reason),
 		Caveat:  s.Caveat,
 	}
+	if s.Old.Delay == s.New.Delay {
+		view.Outcome = "Delay: stays at " + replay.Millis(s.New.Delay)
+	}
 	if timed {
 		view.X = number(s.elapsed.Seconds())
 	}

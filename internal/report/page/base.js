@@ -29,6 +29,8 @@
  * @property {string} reason
  * @property {string} [caveat]
  *
+ * @typedef {{x: number, label: string}} Moment
+ *
  * @typedef {object} Series
  * @property {string} name
  * @property {string[]} notes
@@ -38,6 +40,8 @@
  * @property {number} total
  * @property {Points} points
  * @property {Step[]} steps
+ * @property {{label: string, series: number}[]} [compared] other series to draw together, in place of points
+ * @property {Moment[]} [moments] when their server changed
  */
 
 /** @param {string} id */

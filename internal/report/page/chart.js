@@ -17,6 +17,8 @@
  * @property {Layer[]} layers
  * @property {boolean} [whole] values are counts
  * @property {boolean} [logarithmic]
+ * @property {boolean} [firstOnTop] whether earlier layers cover later ones
+ * @property {Moment[]} [moments]
  * @property {string} [instead] shown in place of the chart
  *
  * @typedef {object} Axis
@@ -25,11 +27,12 @@
  * @property {boolean} whole
  * @property {string} label
  *
- * @typedef {{ticks: number[], place: (value: number) => number}} Scale
+ * @typedef {{ticks: number[], clipped?: boolean, place: (value: number) => number}} Scale
  */
 
-const MARGIN = { left: 58, right: 16, top: 10, bottom: 22 };
+const MARGIN = { left: 58, right: 16, top: 18, bottom: 22 };
 const PLOT_HEIGHT = 104;
+const LETTER_WIDTH = 7.5;
 
 /**
  * The smallest of 1, 2 and 5 times a power of ten that is at least rough.
@@ -55,11 +58,14 @@ function verticalScale(chart) {
     .filter((value) => value > 0 && value < Infinity);
   const highest = values.length ? Math.max(...values) : 1;
   if (chart.logarithmic) {
-    const low = Math.floor(Math.log10(Math.min(highest, ...values)));
+    // A few instant refusals would take up most of the height, so they sit on the floor.
+    const median = values.sort((a, b) => a - b)[Math.floor(values.length / 2)] ?? 1;
+    const low = Math.floor(Math.log10(Math.max(values[0] ?? 1, median / 10)));
     const decades = Math.max(1, Math.ceil(Math.log10(highest)) - low);
     const stride = Math.ceil(decades / 5);
     return {
       ticks: multiples(stride, Math.floor(decades / stride)).map((decade) => 10 ** (low + decade)),
+      clipped: values[0] < 10 ** low,
       place: (value) => (Math.log10(value) - low) / decades,
     };
   }
@@ -103,7 +109,7 @@ function drawChart(chart, axis, width, onPick) {
   const caption = html("figcaption", "", html("strong", "", `${chart.title} (${chart.unit}${chart.logarithmic ? ", log scale" : ""})`));
   if (chart.instead) {
     caption.append(chart.instead);
-    return { node: html("figure", "", caption), point: () => {} };
+    return { node: html("figure", "empty", caption), point: () => {} };
   }
   const layers = chart.layers.filter((layer) => layer.marks.length);
   caption.append(...layers.map(legendEntry));
@@ -121,9 +127,10 @@ function drawChart(chart, axis, width, onPick) {
     "aria-label": `${chart.title} in ${chart.unit}, by ${axis.label}: ${layers.map((layer) => layer.label).join(", ")}`,
   });
   for (const tick of scale.ticks) {
+    const label = (scale.clipped && tick === scale.ticks[0] ? "≤ " : "") + figure(tick);
     plot.append(
       svg("path", { class: "grid", d: `M${MARGIN.left},${up(tick)}h${plotWidth}` }),
-      svg("text", { x: MARGIN.left - 8, y: up(tick) + 4, "text-anchor": "end" }, figure(tick)));
+      svg("text", { x: MARGIN.left - 8, y: up(tick) + 4, "text-anchor": "end" }, label));
   }
   const span = axis.end / axis.per;
   const step = Math.max(roundStep(span / Math.max(2, plotWidth / 70)), axis.whole ? 1 : 0);
@@ -134,7 +141,13 @@ function drawChart(chart, axis, width, onPick) {
       svg("path", { class: "grid", d: `M${x},${floor}v4` }),
       svg("text", { x: tick === 0 ? 0 : x, y: floor + 17, "text-anchor": tick === 0 ? "start" : "middle" }, label));
   }
-  for (const layer of layers) {
+  chart.moments?.forEach(({ x, label }, i, all) => {
+    plot.append(svg("path", { class: "moment", d: `M${across(x)},4V${floor}` }));
+    const room = Math.floor((across(all[i + 1]?.x ?? axis.end) - across(x) - 8) / LETTER_WIDTH);
+    const fitting = label.length <= room ? label : `${label.slice(0, room - 1)}…`;
+    if (room > 3) plot.append(svg("text", { x: across(x) + 5, y: MARGIN.top - 5 }, fitting));
+  });
+  for (const layer of chart.firstOnTop ? layers.toReversed() : layers) {
     const crowded = layer.marks.length > plotWidth / 5 ? " crowded" : "";
     plot.append(svg("path", { class: `${layer.kind} ${layer.colour}${crowded}`, d: outline(layer, across, up) }));
   }

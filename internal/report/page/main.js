@@ -16,13 +16,19 @@ const FORMULAS = [
 
 let series = allSeries[0];
 let stepIndex = 0;
+let drawnWidth = 0;
 /** @type {((x: number) => void)[]} */
 let cursors = [];
 
 function showCharts() {
   const card = byID("charts");
-  const width = Math.max(280, card.clientWidth - 2 * parseFloat(getComputedStyle(card).paddingLeft));
-  const drawn = chartsOf(series, logarithmic.checked).map((chart) => drawChart(chart, axisOf(series), width, goNear));
+  drawnWidth = card.clientWidth;
+  const width = Math.max(280, drawnWidth - 2 * parseFloat(getComputedStyle(card).paddingLeft));
+  const runs = series.compared?.map((run) => ({ label: run.label, series: allSeries[run.series] }));
+  const { axis, charts } = runs
+    ? comparisonOf(runs, series.moments ?? [], logarithmic.checked)
+    : { axis: axisOf(series), charts: chartsOf(series, logarithmic.checked) };
+  const drawn = charts.map((chart) => drawChart(chart, axis, width, goNear));
   card.replaceChildren(...drawn.map((chart) => chart.node));
   cursors = drawn.map((chart) => chart.point);
   goTo(stepIndex);
@@ -75,7 +81,7 @@ function showSeries() {
   series = allSeries[index];
   stepIndex = 0;
   chooser.selectedIndex = index;
-  logarithmic.checked = needsLogarithm(series);
+  logarithmic.checked = !series.compared && needsLogarithm(series);
   document.querySelectorAll("tbody tr").forEach((row, i) => row.setAttribute("aria-current", String(i === index)));
   byID("notes").replaceChildren(...series.notes.map((note) => html("p", "note", note)));
   byID("stepper").hidden = !series.steps.length;
@@ -89,7 +95,10 @@ byID("first").addEventListener("click", () => goTo(0));
 byID("previous").addEventListener("click", () => goTo(stepIndex - 1));
 byID("next").addEventListener("click", () => goTo(stepIndex + 1));
 byID("last").addEventListener("click", () => goTo(Infinity));
-addEventListener("resize", showCharts);
+new ResizeObserver(() => {
+  // Drawing changes the card's height, so it must not happen inside the observer.
+  if (byID("charts").clientWidth !== drawnWidth) requestAnimationFrame(showCharts);
+}).observe(byID("charts"));
 addEventListener("hashchange", () => {
   showSeries();
   chooser.scrollIntoView({ block: "nearest" });

@@ -33,6 +33,27 @@ function stretchAt({ width }, x) {
 }
 
 /**
+ * Sums a run's rows over stretches of about equal length.
+ * @param {Points} points
+ * @param {number} rough the length wanted
+ */
+function stretchesOf(points, rough) {
+  const { x2: end } = stretchAt(points, points.x[points.x.length - 1]);
+  const width = Math.ceil(rough / points.width) * points.width;
+  const stretches = Array.from({ length: Math.max(1, Math.round(end / width)) }, (_, i) =>
+    ({ x: i * width, x2: (i + 1) * width, all: 0, refused: 0, failed: 0, latencySum: 0 }));
+  stretches[stretches.length - 1].x2 = end;
+  points.x.forEach((x, i) => {
+    const stretch = stretches[Math.min(stretches.length - 1, Math.floor(x / width + 1e-9))];
+    stretch.all += points.count[i];
+    stretch.refused += points.refused[i];
+    stretch.failed += points.failed[i];
+    stretch.latencySum += (points.latency[i] ?? 0) * (points.count[i] - points.failed[i]);
+  });
+  return stretches;
+}
+
+/**
  * Whether a long start delay or a back-off would flatten the rest of a linear chart.
  * @param {Series} series
  */
@@ -53,27 +74,15 @@ const unitOf = (column) => (column.some((ms) => (ms ?? 0) >= 10000) ? { unit: "s
  * @returns {Chart}
  */
 function rateChart(series) {
-  const { points, total } = series;
-  const { end } = axisOf(series);
-  // A bar covers whole rows, and enough responses that its height is more than noise.
-  const wanted = Math.min(80, Math.ceil(total / 6));
-  const width = Math.ceil(end / wanted / points.width) * points.width;
-  const bars = Array.from({ length: Math.max(1, Math.round(end / width)) }, () => ({ all: 0, refused: 0, failed: 0 }));
-  points.x.forEach((x, i) => {
-    const bar = bars[Math.min(bars.length - 1, Math.floor(x / width + 1e-9))];
-    bar.all += points.count[i];
-    bar.refused += points.refused[i];
-    bar.failed += points.failed[i];
-  });
+  // A bar covers enough responses that its height is more than noise.
+  const bars = stretchesOf(series.points, axisOf(series).end / Math.min(80, Math.ceil(series.total / 6)));
   /** @type {Layer[]} */
   const layers = [
     { label: series.statuses ? "answered" : "responses", kind: "bars", colour: "sky", marks: [] },
     { label: "refused", kind: "bars", colour: "red", marks: [] },
     { label: "failed", kind: "bars", colour: "purple", marks: [] },
   ];
-  bars.forEach(({ all, refused, failed }, i) => {
-    const x = i * width;
-    const x2 = i === bars.length - 1 ? end : x + width;
+  bars.forEach(({ x, x2, all, refused, failed }) => {
     let y = 0;
     [all - refused - failed, refused, failed].forEach((count, layer) => {
       const y2 = y + count / (x2 - x);
@@ -129,16 +138,20 @@ function latencyChart({ points }, logarithmic) {
  * @param {Series} series
  * @returns {Chart}
  */
-function inFlightChart({ points }) {
+function inFlightChart({ points, timed }) {
   // Bars, since the count is known only at the moments when responses arrive.
-  const marks = marksOf(points, points.inFlight).map(({ x, y }) => ({ ...stretchAt(points, x), y: 0, y2: y }));
+  const centring = !timed && points.width === 1 ? 0.5 : 0;
+  const marks = marksOf(points, points.inFlight).map((mark) => {
+    const { x, x2 } = stretchAt(points, mark.x);
+    return { x: x - centring, x2: x2 - centring, y: 0, y2: mark.y };
+  });
   const merged = points.count.some((count) => count > 1);
   return {
     title: "In flight", unit: "requests", whole: true,
     instead: marks.length ? undefined : "not recorded",
     layers: [
-      { label: merged ? "most as a response arrived" : "as a response arrived", kind: "bars", colour: "grey", marks },
-      { label: "allowed", kind: "dashes", colour: "blue", marks: marksOf(points, points.allowed) },
+      { label: merged ? "peak" : "when a response arrived", kind: "bars", colour: "grey", marks },
+      { label: "allowed", kind: "line", colour: "blue", marks: marksOf(points, points.allowed) },
     ],
   };
 }
