@@ -28,10 +28,9 @@ const (
 	// MaxRedirects is how many redirects one URL may lead through.
 	MaxRedirects = 20
 	// MaxRefusals is how often one URL is asked for while it is refused (see
-	// [autothrottle.Outcome.Refused]). It is given up sooner, after
-	// MaxRefusalsInRow, if its server answers nothing else in between.
-	MaxRefusals      = 20
-	MaxRefusalsInRow = 7
+	// [autothrottle.Outcome.Refused]). Once a host has only refused URLs left,
+	// they are given up sooner, but not within 12 seconds.
+	MaxRefusals = 20
 )
 
 // A Job is a crawl shared between processes. Package redisjob provides one.
@@ -68,6 +67,8 @@ type Config struct {
 	// NoFollow follows no links: only the start URLs, the pages that their
 	// sitemaps list and requests made with [Page.Follow] are fetched.
 	NoFollow bool
+	// SkipOutside keeps a link check (see OnBadLink) from requesting links to other hosts.
+	SkipOutside bool
 	// Sitemaps also reads the sitemaps that robots.txt names.
 	Sitemaps bool
 	// IgnoreRobots disregards robots.txt, rel=nofollow, and the robots meta tag and header.

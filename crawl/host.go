@@ -38,6 +38,7 @@ type host struct {
 	open                       int     // tasks, wherever they are
 	working, inFlight          int     // tasks with a worker; those of them with a permit
 	backingOff, parked, chores int
+	refused                    int // open tasks that have been refused
 	failing                    bool
 	throttledByBandwidth       bool
 	deferred                   error // why its URLs are left for a later run
@@ -146,12 +147,14 @@ func (s *scheduler) vet(now time.Time, t *task) bool {
 		t.site = h.site(weburl.Origin(t.url))
 	}
 	switch {
-	case t.robotsFor == nil && (!h.held || h.deferred != nil && s.cfg.State != ""):
+	case t.robotsFor == nil && (!h.held || h.deferred != nil && s.cfg.durable()):
 		s.giveBack(t)
 	case h.deferred != nil:
 		s.settle(t, &verdict{Deferred, h.deferred})
 	case now.Before(t.site.downUntil):
 		s.settle(t, t.site.down)
+	case t.refusals > 0 && t.vetted && t.site.outage.hopeless:
+		s.settle(t, new(t.refusedVerdict()))
 	case t.vetted || t.robotsFor != nil:
 		return true
 	case t.Overlong:
@@ -191,6 +194,10 @@ func (s *scheduler) giveBack(t *task) {
 // closeTask forgets t. isPage says that it counts against the page budgets.
 func (s *scheduler) closeTask(t *task, isPage bool) {
 	t.host.open--
+	if t.refusals > 0 {
+		t.host.refused--
+		t.refusals = 0 // a robots.txt lives on in the slot of its next hop
+	}
 	if t.verdict != nil {
 		t.host.chores--
 	}
@@ -250,7 +257,7 @@ func (s *scheduler) yield(now time.Time, key string, priority int) {
 func (s *scheduler) deferHost(now time.Time, h *host, cause error) {
 	if h.deferred == nil {
 		h.deferred = fmt.Errorf("deferred: %w", cause)
-		if s.cfg.State != "" {
+		if s.cfg.durable() {
 			s.deferredKeys[h.key] = h.deferred
 			s.fail(s.frontier.Defer(h.key))
 		}

@@ -95,12 +95,24 @@ func (l *ledger) finish(t *task, r *result) {
 			s.yield(time.Now(), found.Key, found.Priority)
 		}
 	}
+	s.countOthersPages()
+	interval := l.checkpointInterval(s.pages)
 	s.mu.Unlock()
 
-	l.unsaved++
-	if l.unsaved >= checkpointEveryTemporary || l.cfg.durable() && l.unsaved >= checkpointEvery {
+	if l.unsaved++; l.unsaved >= interval {
 		l.check(l.save())
 	}
+}
+
+func (l *ledger) checkpointInterval(pages int) int {
+	switch {
+	case !l.cfg.durable():
+		return checkpointEveryTemporary
+	case l.cfg.Job != nil && l.cfg.MaxPages > 0:
+		// Workers learn of each other's pages at checkpoints, so the end needs more of them.
+		return min(checkpointEvery, (l.cfg.MaxPages-pages)/20)
+	}
+	return checkpointEvery
 }
 
 func (l *ledger) write(t *task, r *result) error {
@@ -184,7 +196,7 @@ func (l *ledger) close(finished bool) error {
 	defer l.mu.Unlock()
 	counts := l.frontier.Counts()
 	l.finishedByAll = counts.Finished
-	l.tally.update(func(s *Summary) { s.Queued = int(counts.Pending) })
+	l.tally.update(func(s *Summary) { s.Queued, s.Deferred = int(counts.Pending), int(counts.Deferred) })
 	if l.broken != nil {
 		return l.broken
 	}
@@ -199,6 +211,8 @@ func (l *ledger) close(finished bool) error {
 		return l.reportBadLinks()
 	case finished && l.cfg.State != "" && counts.Deferred > 0:
 		return l.reportDeferred()
+	case l.cfg.Job != nil:
+		l.warnDeferred()
 	}
 	return nil
 }

@@ -36,7 +36,7 @@ const (
 	Redirected Result = "redirected" // leads to a page with its own record, or out of scope
 	Broken     Result = "broken"     // an error status, a network failure or a limit passed
 	Throttled  Result = "throttled"  // still refused after as many attempts as MaxRefusals allows
-	Deferred   Result = "deferred"   // left for a later run: the host ordered a wait past MaxWait or, with State, went down
+	Deferred   Result = "deferred"   // left for a later run: the host ordered a wait past MaxWait or, with State or a Job, went down
 	Forbidden  Result = "forbidden"  // by robots.txt or the private-address guard
 )
 
@@ -92,6 +92,7 @@ type Summary struct {
 	Refusals int            // 429 and 503 answers
 	Bytes    int64          // body bytes received, before decompression
 	Queued   int            // URLs still waiting
+	Deferred int            // URLs that stay in the State or Job for a later run
 	Cut      map[Limit]int  // links and URLs left out, by the limit that they passed
 }
 

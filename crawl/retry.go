@@ -14,12 +14,6 @@ const (
 	firstBackoff = 500 * time.Millisecond
 	maxBackoff   = 30 * time.Second
 
-	// The slot pauses after a refusal. The URL itself waits only a little, so
-	// that it is first in line when the pause ends, until it looks like the
-	// one that is always refused.
-	refusalBackoff = 250 * time.Millisecond
-	quickRefusals  = 5
-
 	// A whole site depends on its robots.txt, so an error status from it is
 	// retried at least this often.
 	robotsRetries = 4
@@ -90,25 +84,4 @@ func (w *worker) failed(t *task, cause error) {
 	default:
 		w.end(t, verdict{Broken, cause})
 	}
-}
-
-// refused asks again without using up a retry.
-func (w *worker) refused(t *task) {
-	status := statusError(t.Status)
-	answers := w.scheduler.noteFailure(t, w.response.Started, verdict{Throttled, status})
-	if answers != t.answersAtRefusal {
-		t.answersAtRefusal, t.refusalsInRow = answers, 0
-	}
-	t.refusals++
-	t.refusalsInRow++
-	if t.refusals >= MaxRefusals || t.refusalsInRow >= MaxRefusalsInRow {
-		w.end(t, verdict{Throttled, fmt.Errorf("refused %d times: %w", t.refusals, status)})
-		return
-	}
-	wait := refusalBackoff
-	if t.refusals > quickRefusals {
-		wait *= time.Duration(t.refusals)
-	}
-	w.ledger.archive(w.exchange)
-	w.scheduler.again(t, wait)
 }

@@ -61,7 +61,7 @@ func (s *scope) contains(u []byte) bool {
 // URLs that it does not crawl.
 func (s *scope) wants(u []byte) bool {
 	if s.cfg.checksLinks() {
-		return !s.excludes(u)
+		return !s.excludes(u) && (!s.cfg.SkipOutside || s.hasHost(u))
 	}
 	return s.contains(u)
 }

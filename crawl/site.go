@@ -31,9 +31,8 @@ type site struct {
 	rulesUntil time.Time // zero until robots.txt has been read
 	parked     []*task   // waiting for robots.txt, which is being fetched
 
-	served  bool // it has answered for a page, in this run or an earlier one
-	answers int
-	outage  outage
+	served bool // it has answered for a page, in this run or an earlier one
+	outage outage
 
 	down      *verdict
 	downUntil time.Time
@@ -45,6 +44,7 @@ type outage struct {
 	first, latest time.Time
 	firstURL      string
 	manyURLs      bool
+	hopeless      bool // the URLs that have been refused are not asked for again
 }
 
 func (h *host) site(origin string) *site {
@@ -85,7 +85,7 @@ func (s *scheduler) robotsUnreachable(now time.Time, t *task, v verdict) {
 	switch site := t.robotsFor; {
 	case !site.rulesUntil.IsZero(), s.cfg.IgnoreRobots:
 		site.rulesUntil = now.Add(downTime)
-	case v.result == Deferred && s.cfg.State != "":
+	case v.result == Deferred && s.cfg.durable():
 		s.deferHost(now, site.host, v.err)
 	default:
 		s.giveUp(now, site, verdict{v.result, fmt.Errorf("robots.txt could not be read: %w", v.err)})
@@ -121,10 +121,10 @@ func (s *scheduler) redirectRobots(now time.Time, t *task, key string) {
 	s.stage(now, h)
 }
 
-// giveUp fails a site's URLs for a while. With State, those of a site that
+// giveUp fails a site's URLs for a while. With State or a Job, those of a site that
 // used to work are kept for a later run.
 func (s *scheduler) giveUp(now time.Time, site *site, v verdict) {
-	if site.served && s.cfg.State != "" {
+	if site.served && s.cfg.durable() {
 		s.deferHost(now, site.host, v.err)
 		return
 	}
@@ -136,14 +136,12 @@ func (s *scheduler) giveUp(now time.Time, site *site, v verdict) {
 func (s *scheduler) noteAnswer(t *task) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	t.site.answers++
 	t.site.served = t.site.served || t.robotsFor == nil
 	t.site.outage, t.host.failing = outage{}, false
 }
 
-// noteFailure records that a request sent at a time drew no real answer. It
-// returns how many good answers the site has given so far.
-func (s *scheduler) noteFailure(t *task, sent time.Time, v verdict) (answers int) {
+// noteFailure records that a request sent at a time drew no real answer.
+func (s *scheduler) noteFailure(t *task, sent time.Time, v verdict) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now, o := time.Now(), &t.site.outage
@@ -160,5 +158,4 @@ func (s *scheduler) noteFailure(t *task, sent time.Time, v verdict) (answers int
 		v.err = fmt.Errorf("server given up after failing for %v: %w", now.Sub(o.first).Round(time.Second), v.err)
 		s.giveUp(now, t.site, v)
 	}
-	return t.site.answers
 }

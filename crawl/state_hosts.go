@@ -3,6 +3,8 @@ package crawl
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/autothrottle/autothrottle"
@@ -27,10 +29,7 @@ func (s *scheduler) markUnsaved(h *host) {
 func (s *scheduler) saveHosts() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.cfg.Job != nil && s.cfg.MaxPages > 0 {
-		s.pages = max(s.pages, int(s.frontier.Counts().Finished))
-		signal(s.drained)
-	}
+	s.countOthersPages()
 	for len(s.unsaved) > 0 {
 		h := s.unsaved[len(s.unsaved)-1]
 		s.unsaved, h.unsaved = s.unsaved[:len(s.unsaved)-1], false
@@ -117,4 +116,15 @@ func (l *ledger) reportDeferred() error {
 		}
 	}
 	return l.ctx.Err()
+}
+
+// warnDeferred stands in for records in a job, whose output cannot be cut back
+// when a later run fetches the URLs.
+func (l *ledger) warnDeferred() {
+	if l.cfg.OnWarning == nil {
+		return
+	}
+	for _, key := range slices.Sorted(maps.Keys(l.scheduler.deferredKeys)) {
+		l.cfg.OnWarning(fmt.Sprintf("%s: %v; its URLs stay in the job for a later run", key, l.scheduler.deferredKeys[key]))
+	}
 }

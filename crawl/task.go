@@ -28,9 +28,9 @@ type task struct {
 	permit  autothrottle.Permit
 	verdict *verdict // set if it ends without another request
 
-	failures, refusals, refusalsInRow int
-	answersAtRefusal                  int // site.answers at the last refusal
-	latency                           time.Duration
+	failures, refusals int
+	firstRefused       time.Time
+	latency            time.Duration
 }
 
 // detail is what a queued URL carries besides its depth. It is stored, so its

@@ -178,6 +178,8 @@ func (w *worker) send(t *task, permit *autothrottle.Permit) (autothrottle.Outcom
 	}
 	refused := err == nil && outcome.Refused()
 	if refused {
+		// A second refusal of one URL may be that URL's own. If it is not, others will say so.
+		outcome.Exempt = outcome.Exempt || t.refusals > 0
 		report() // before the body, so that nothing else leaves meanwhile
 	}
 	if err == nil {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httputil"
 	"strconv"
 	"strings"
 	"time"
@@ -232,7 +231,7 @@ func (r *Response) frameBody(method string) error {
 		r.length = 0
 	case chunked:
 		delete(r.Header, "Content-Length")
-		r.body = &chunkedBody{r, httputil.NewChunkedReader(r.reader)}
+		r.body = &chunkedBody{response: r}
 	default:
 		var err error
 		if r.length, err = contentLength(r.Header["Content-Length"]); err != nil {
@@ -264,20 +263,4 @@ func contentLength(values []string) (int64, error) {
 		}
 	}
 	return length, nil
-}
-
-// chunkedBody also consumes the trailer, which the next response follows.
-type chunkedBody struct {
-	response *Response
-	chunks   io.Reader
-}
-
-func (b *chunkedBody) Read(p []byte) (int, error) {
-	n, err := b.chunks.Read(p)
-	if err == io.EOF {
-		if _, trailerErr := b.response.readBlock(MaxHeaderSize); trailerErr != nil {
-			b.response.reusable = false
-		}
-	}
-	return n, err
 }

@@ -66,6 +66,9 @@ func standardRequest(req *Request) *http.Request {
 		// net/url refuses or respells some URLs that browsers send as they are.
 		scheme, _, _ := strings.Cut(origin, ":")
 		u = &url.URL{Scheme: scheme, Host: authority, Opaque: "//" + authority + target}
+		if scheme == "https" && !strings.HasPrefix(target, "//") { // only a plain proxy needs the whole URL
+			u.Opaque = target
+		}
 	}
 	out := &http.Request{Method: req.Method, URL: u, Header: req.SentHeader()}
 	out.Host = out.Header.Get("Host")
