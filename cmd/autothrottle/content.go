@@ -10,6 +10,7 @@ import (
 	"github.com/autothrottle/autothrottle/crawl"
 	"github.com/autothrottle/autothrottle/internal/extract"
 	"github.com/autothrottle/autothrottle/internal/output"
+	"github.com/autothrottle/autothrottle/internal/progress"
 )
 
 // content is what a crawl takes from each page: fields and Markdown.
@@ -21,6 +22,9 @@ type content struct {
 
 	table *extract.Table
 	tree  *output.Tree
+
+	pages, rows int             // read so far
+	matched     map[string]bool // the fields that have had a value
 }
 
 func (c *content) flags(f *pflag.FlagSet) {
@@ -49,10 +53,14 @@ func (c *content) compile() (err error) {
 	if c.table, err = extract.NewTable(c.each, c.fields); err != nil {
 		return fmt.Errorf("--field: %w", err)
 	}
+	c.matched = map[string]bool{}
 	return nil
 }
 
 func (c *content) wanted() bool { return c.table != nil || c.markdown }
+
+// inRecords reports whether the records are the only place that holds what is taken.
+func (c *content) inRecords() bool { return c.table != nil || c.columns().Markdown }
 
 func (c *content) columns() output.Columns {
 	columns := output.Columns{Each: c.each != "", Markdown: c.markdown && c.saveDir == "", File: c.saveDir != ""}
@@ -93,4 +101,40 @@ func (c *content) read(p *crawl.Page) *output.Content {
 		taken.Markdown, taken.Err = p.Markdown()
 	}
 	return &taken
+}
+
+// count notes which selectors have matched in a record.
+func (c *content) count(record *crawl.Record) {
+	for _, item := range record.Items {
+		taken, ok := item.(*output.Content)
+		if !ok || c.table == nil {
+			continue
+		}
+		c.pages++
+		c.rows += len(taken.Rows)
+		names := c.table.Names()
+		for _, row := range taken.Rows {
+			for i, value := range row {
+				c.matched[names[i]] = c.matched[names[i]] || value.Found
+			}
+		}
+	}
+}
+
+// misses names the selectors that matched on no page, and so may be mistaken.
+func (c *content) misses() []string {
+	if c.pages == 0 {
+		return nil
+	}
+	where := " matched nothing in " + progress.Plural(c.pages, "page")
+	if c.rows == 0 && c.each != "" {
+		return []string{"--each" + where}
+	}
+	var misses []string
+	for _, name := range c.table.Names() {
+		if !c.matched[name] {
+			misses = append(misses, "--field "+name+where)
+		}
+	}
+	return misses
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -19,8 +20,9 @@ type crawlOptions struct {
 	writer            *output.Writer // set by openOutput
 }
 
-func newCrawlCommand() *cobra.Command {
-	var o crawlOptions
+func newCrawlCommand() *cobra.Command { return new(crawlOptions).command() }
+
+func (o *crawlOptions) command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "crawl [URL...]",
 		Short: "Crawl sites, and write a record for each URL",
@@ -78,6 +80,9 @@ func (o *crawlOptions) resolve(cmd *cobra.Command, args []string) error {
 	if err := o.content.compile(); err != nil {
 		return err
 	}
+	if o.config.Refresh && o.content.inRecords() && output.HoldsFirstCrawl(o.output) {
+		return fmt.Errorf("--refresh would replace %s, and takes fields and Markdown only from the pages that have changed; name a new file with -o", o.output)
+	}
 	return o.checkFiles(namedFile{"--output", o.output}, namedFile{"--warc", o.warc})
 }
 
@@ -90,7 +95,10 @@ func (o *crawlOptions) run(cmd *cobra.Command, args []string) error {
 	r.openOutput = func(mark []byte) error { return o.openOutput(r, mark) }
 
 	c := &o.config
-	c.OnRecord = func(record crawl.Record) error { return outputError(o.writer.WriteRecord(record)) }
+	c.OnRecord = func(record crawl.Record) error {
+		o.content.count(&record)
+		return outputError(o.writer.WriteRecord(record))
+	}
 	c.Checkpoint = func() ([]byte, error) {
 		mark, err := o.writer.Checkpoint()
 		return mark, outputError(err)
@@ -103,8 +111,12 @@ func (o *crawlOptions) run(cmd *cobra.Command, args []string) error {
 	}
 
 	summary, err := r.crawl()
-	if r.began && !o.quiet {
+	// A reader that has seen enough, as head does, needs no summary.
+	if r.began && !o.quiet && !errors.Is(err, syscall.EPIPE) {
 		r.summarize(summary, err)
+		for _, miss := range o.content.misses() {
+			r.display.Println("warning: " + miss)
+		}
 		if hint := o.hint(summary, err); hint != "" {
 			r.display.Println(hint)
 		}
@@ -154,6 +166,12 @@ func (o *crawlOptions) hint(s crawl.Summary, err error) string {
 		return "Run the same command to resume."
 	case err != nil:
 		return "With --state DIR, a crawl can be resumed."
+	case s.Deferred > 0 && resumable:
+		return "Run the same command later to fetch the deferred URLs."
+	case s.Results[crawl.Deferred] > 0 && !resumable:
+		return "With --state DIR, a later run would fetch the deferred URLs. --max-wait allows a longer pause."
+	case o.job != "" && s.Requests == 0 && s.Queued == 0:
+		return "The job is already finished. To crawl it again, first use 'autothrottle delete'."
 	case o.config.State != "" && s.Records == 0 && s.Earlier > 0 && s.Queued == 0:
 		return "This crawl had already finished. Add --refresh to revisit it."
 	}

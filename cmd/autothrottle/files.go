@@ -17,6 +17,9 @@ func (o *fetchOptions) checkFiles(outputs ...namedFile) error {
 		taken = append(taken, namedFile{"--input", list})
 	}
 	for _, out := range append(outputs, namedFile{"--trace", o.trace}, namedFile{"--report", o.report}) {
+		if out.path == "-" {
+			return fmt.Errorf("%s needs the name of a file, not -", out.flag)
+		}
 		if i := slices.IndexFunc(taken, out.sameAs); i >= 0 {
 			return fmt.Errorf("%s and %s both name %s", taken[i].flag, out.flag, out.path)
 		}

@@ -60,7 +60,7 @@ func jobCommand(verb, short string, act func(cmd *cobra.Command, name string, jo
 			if err != nil {
 				return usageErrorf("--job: %w", err)
 			}
-			return prefixed("job "+name, act(cmd, name, job))
+			return act(cmd, name, job)
 		},
 	}
 	cmd.Flags().StringVar(&url, "redis", "", "the Redis server's `URL`, as in redis://localhost:6379")

@@ -28,7 +28,7 @@ func main() {
 func finish(ctx context.Context, cmd *cobra.Command, err error) int {
 	stop, interrupted := errors.AsType[interruption](context.Cause(ctx))
 	if err != nil && !errors.Is(err, context.Canceled) && !errors.Is(err, stop) {
-		cmd.PrintErrln("autothrottle:", termtext.Block(err.Error()))
+		cmd.PrintErrln("autothrottle:", termtext.Block(termtext.HidePasswords(err.Error())))
 	}
 	_, misused := errors.AsType[usageError](err)
 	switch {

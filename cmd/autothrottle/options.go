@@ -41,10 +41,11 @@ func (o *fetchOptions) scopeFlags(f *pflag.FlagSet) {
 	f.BoolVar(&c.Subdomains, "subdomains", false, "also crawl the start hosts' subdomains")
 	f.BoolVar(&c.NoFollow, "no-follow", false, "fetch only the URLs given, and those that their sitemaps list")
 	f.BoolVar(&c.Sitemaps, "sitemaps", false, "also read the sitemaps that robots.txt names")
-	f.Var((*tuning.Count)(&c.MaxPages), "max-pages", "stop after N pages")
+	f.Var((*tuning.Count)(&c.MaxPages), "max-pages", "stop after N pages; 0 means no limit")
 	f.Var((*tuning.Count)(&c.MaxHostPages), "max-pages-per-host", "take at most N pages from each host")
-	f.Var((*tuning.Count)(&c.MaxDepth), "max-depth", "go at most N links from a start URL")
+	f.Var((*tuning.Count)(&c.MaxDepth), "max-depth", "go at most N links from a start URL; 0 follows none")
 	f.BoolVar(&c.IgnoreRobots, "ignore-robots", false, "disregard robots.txt, nofollow and noindex")
+	f.BoolVar(&c.IgnoreTraps, "ignore-traps", false, "follow repeating paths and endless series, such as calendars")
 	f.BoolVar(&c.AllowPrivate, "allow-private", false, "follow links from public addresses to private ones")
 }
 

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"runtime/debug"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -33,12 +35,15 @@ func newRootCommand() *cobra.Command {
 		newCrawlCommand(),
 		newCheckCommand(),
 		newDemoCommand(),
+		newLabCommand(),
 		newReplayCommand(),
 		newStatusCommand(),
 		newDeleteCommand(),
 	)
-	for _, cmd := range root.Commands() {
+	for _, cmd := range append([]*cobra.Command{root}, root.Commands()...) {
 		cmd.Version = root.Version
+		// Left to itself cobra adds -v, which people type to mean "verbose".
+		cmd.Flags().Bool("version", false, "print the version")
 	}
 	root.SetVersionTemplate("autothrottle {{.Version}}\n")
 	root.SetUsageFunc(printUsage)
@@ -59,8 +64,12 @@ func knownCommand(root *cobra.Command, args []string) error {
 }
 
 func explainFlagError(cmd *cobra.Command, err error) error {
-	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() == "" && cmd.HasParent() {
-		return usageErrorf("%w; did you mean --%s?", err, suggest.Nearest(unknown.GetSpecifiedName(), flagNames(cmd.Flags())))
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		// A long name after one dash arrives as a run of short ones.
+		name, _, _ := strings.Cut(cmp.Or(unknown.GetSpecifiedShortnames(), unknown.GetSpecifiedName()), "=")
+		if meant := suggest.Likely(name, flagNames(cmd.Flags())); meant != "" && len(name) > 1 {
+			return usageErrorf("%w; did you mean --%s?", err, meant)
+		}
 	}
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
 		return usageErrorf("--%s: %w", invalid.GetFlag().Name, invalidValueCause(err))

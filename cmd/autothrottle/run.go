@@ -1,9 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -46,7 +51,16 @@ func (r *run) crawl() (crawl.Summary, error) {
 			err = failed
 		}
 	}
+	if errors.Is(err, crawl.ErrNoStart) && r.mayBePlainHTTP(err) {
+		err = fmt.Errorf("%w\nA URL without a scheme means https. If the site has none, begin its URL with http://", err)
+	}
 	return summary, err
+}
+
+func (r *run) mayBePlainHTTP(err error) bool {
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	schemeless := slices.ContainsFunc(r.config.Start, func(u string) bool { return !strings.Contains(u, "://") })
+	return schemeless && (notTLS || errors.Is(err, syscall.ECONNREFUSED))
 }
 
 func (r *run) atEnd(cleanup func() error) { r.cleanups = append(r.cleanups, cleanup) }
@@ -74,9 +88,19 @@ func (r *run) prepare() (*crawl.Crawler, error) {
 	}
 	crawler, err := crawl.New(r.config)
 	if err != nil {
-		return nil, usageError{err}
+		return nil, usageError{blameFlag(err)}
 	}
 	return crawler, r.serveMetrics(crawler)
+}
+
+// blameFlag rewrites an error about a field of crawl.Config in the user's own words.
+func blameFlag(err error) error {
+	invalid, ok := errors.AsType[*crawl.ConfigError](err)
+	if !ok {
+		return err
+	}
+	source := map[string]string{"Start": "the list of start URLs", "UserAgent": "--user-agent", "Header": "--header", "Hosts": "--config"}[invalid.Field]
+	return errors.New(cmp.Or(source, invalid.Field) + " " + invalid.Problem)
 }
 
 // begin is the first thing to touch a file: the crawl has accepted its state.

@@ -20,9 +20,10 @@ import (
 )
 
 // serve is "serve NAME DIR [HOST]". It serves DIR on loopback, sets $NAME to
-// its URL, and logs a line for each request in NAME.log. In the files, OTHER/
-// stands for $OTHER/. Beside them, /status/N answers with that status and
-// /header/NAME with a page whose title is that header of the request.
+// its URL and $NAME_ADDRESS to its host and port, and logs a line for each
+// request in NAME.log. In the files, SELF/ stands for $NAME/ and OTHER/ for
+// $OTHER/. Beside them, /status/N answers with that status and /header/NAME
+// with a page whose title is that header of the request.
 func serve(ts *testscript.TestScript, neg bool, args []string) {
 	if neg || len(args) < 2 {
 		ts.Fatalf("usage: serve NAME DIR [HOST]")
@@ -39,6 +40,7 @@ func serve(ts *testscript.TestScript, neg bool, args []string) {
 		url = strings.Replace(url, "127.0.0.1", args[2], 1)
 	}
 	ts.Setenv(args[0], url)
+	ts.Setenv(args[0]+"_ADDRESS", strings.TrimPrefix(url, "http://"))
 }
 
 type site struct {
@@ -79,6 +81,7 @@ func (s *site) answer(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 		body = bytes.ReplaceAll(body, []byte("OTHER/"), []byte(s.other+"/"))
+		body = bytes.ReplaceAll(body, []byte("SELF/"), []byte("http://"+r.Host+"/"))
 		w.Header().Set("ETag", fmt.Sprintf(`"%x"`, sha256.Sum256(body)))
 		http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(body))
 	}

@@ -15,6 +15,12 @@ const maxBadLines = 10
 
 // startURLs returns the arguments and the URLs in the named lists.
 func startURLs(args, lists []string, stdin io.Reader) ([]string, error) {
+	for _, arg := range args {
+		// Its name could be a host's, too, and must not get that host crawled.
+		if info, err := os.Stat(arg); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
+			return nil, fmt.Errorf("%s is a file; read a list of URLs with -i %[1]s, or begin a URL with https://", arg)
+		}
+	}
 	urls := slices.Clone(args)
 	for _, name := range lists {
 		listed, err := readList(name, stdin)

@@ -11,6 +11,7 @@
 package configfile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -18,6 +19,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 	"golang.org/x/text/encoding/unicode"
@@ -56,7 +58,7 @@ func Decode(r io.Reader) (map[string]any, error) {
 	}
 	var table map[string]any
 	if err := toml.Unmarshal(text, &table); err != nil {
-		return nil, locate(err)
+		return nil, locate(err, text)
 	}
 	return table, nil
 }
@@ -79,14 +81,41 @@ func Read(r io.Reader) (File, error) {
 }
 
 // locate gives a syntax error's place but not its text, which may hold a password.
-func locate(err error) error {
+func locate(err error, text []byte) error {
 	syntax, ok := errors.AsType[*toml.DecodeError](err)
 	if !ok {
 		return err
 	}
 	line, column := syntax.Position()
-	return fmt.Errorf(`line %d, column %d: %s (in TOML, text needs quotes: min-delay = "250ms", exclude = '\.pdf$')`,
-		line, column, strings.TrimPrefix(syntax.Error(), "toml: "))
+	cause := strings.TrimPrefix(syntax.Error(), "toml: ")
+	switch r := runeAt(text, line, column); {
+	case r == '\r':
+		cause = "a carriage return alone does not end a line; save the file with LF or CRLF"
+	case r == '`':
+		cause = "a backtick is not TOML; remove any Markdown fence"
+	case r == utf8.RuneError:
+		cause += "; save the file as UTF-8"
+	case r >= utf8.RuneSelf:
+		// The parser would name the character's first byte.
+		cause = fmt.Sprintf("unexpected %#U; outside text, TOML takes only plain spaces and straight quotes", r)
+	default:
+		cause += ` (in TOML, text needs quotes: min-delay = "250ms", exclude = '\.pdf$')`
+	}
+	return fmt.Errorf("line %d, column %d: %s", line, column, cause)
+}
+
+// runeAt returns the character at a line and a byte of it, counted from 1, or 0 if there is none.
+func runeAt(text []byte, line, column int) rune {
+	lines := bytes.Split(text, []byte("\n"))
+	if line < 1 || line > len(lines) || column < 1 {
+		return 0
+	}
+	within := bytes.TrimSuffix(lines[line-1], []byte("\r"))
+	if column > len(within) {
+		return 0
+	}
+	r, _ := utf8.DecodeRune(within[column-1:])
+	return r
 }
 
 func readHosts(value any) ([]Host, error) {

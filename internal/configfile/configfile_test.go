@@ -52,3 +52,18 @@ func TestErrorsNameTheCause(t *testing.T) {
 		}
 	}
 }
+
+func TestStrayCharactersAreNamed(t *testing.T) {
+	for text, want := range map[string]string{
+		"a = 1\nb =\u00a0true":  "line 2, column 4: unexpected U+00A0",
+		"a = “b”":               "unexpected U+201C '“'",
+		"# note\ra = 1\r":       "LF or CRLF",
+		"```toml\na = 1\n```\n": "Markdown fence",
+		"a = \"caf\xe9\"\n":     "as UTF-8",
+		"a =\r\nb = 1\r\n":      "text needs quotes",
+	} {
+		if _, err := Read(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want an error with %q", text, err, want)
+		}
+	}
+}

@@ -20,7 +20,7 @@ import (
 
 const (
 	workTime = 40 * time.Millisecond
-	barWidth = 20
+	barWidth = 15
 )
 
 // An act is a stretch of time in which the site keeps its number of workers.
@@ -102,7 +102,8 @@ func (s *stage) narrate(ctx context.Context, acts []act) error {
 	}
 	s.printf("Crawling a built-in site at %s, with no tuning.\n", s.server.URL)
 	s.printf("The bar is the crawl's pace (#), and what else the site could serve (.).\n\n")
-	s.printf("TIME  %-*s PAGES/S  LATENCY  REASON\n", barWidth, "")
+	s.printf("TIME %*s LATENCY  REASON\n", barWidth+5, "PAGES/S")
+	screen := progress.New(s.out)
 	var now time.Duration
 	for _, a := range acts {
 		s.printf("%s: it can serve %.0f pages a second.\n", a.story, a.capacity())
@@ -115,15 +116,15 @@ func (s *stage) narrate(ctx context.Context, acts []act) error {
 			}
 			served := s.server.StatsBetween(now-time.Second, now).Served
 			slot, _ := s.throttle.Status(autothrottle.HostKey(address))
-			s.printf("%4s  %-*s %7d %8s  %s\n", now, barWidth, bar(float64(served), a.capacity(), acts[0].capacity()),
-				served, progress.Duration(slot.Latency), slot.Reason)
+			s.printf("%s\n", screen.Fit(fmt.Sprintf("%4s %-*s %4d %7s  %s", now, barWidth, bar(float64(served), a.capacity(), acts[0].capacity()),
+				served, progress.Duration(slot.Latency), slot.Reason)))
 			if s.err != nil {
 				return s.err
 			}
 		}
 	}
 	stats := s.server.Stats()
-	s.printf("\n%s, on average %.2f times as slow as on an idle site. Next: autothrottle crawl URL\n",
+	s.printf("\n%s, on average %.2f times as slow as on an idle site.\nNext: autothrottle crawl URL\n",
 		progress.Plural(stats.Served, "page"), stats.Slowdown())
 	return s.err
 }

@@ -94,7 +94,7 @@ func TestARefusalChangesNoFile(t *testing.T) {
 	for want, spoil := range map[string]func(o *Options, mark *[]byte){
 		"no longer holds":  func(o *Options, _ *[]byte) { check(os.WriteFile(o.Records, bytes.Repeat([]byte("mine\n"), 99), 0o600)) },
 		"cannot go on as":  func(o *Options, _ *[]byte) { o.Columns.Markdown = true },
-		"would replace it": func(o *Options, mark *[]byte) { *mark = write(Options{Stdout: io.Discard}, nil) },
+		"would replace it": func(_ *Options, mark *[]byte) { *mark = write(Options{Stdout: io.Discard}, nil) },
 		"in format 2":      func(_ *Options, mark *[]byte) { *mark = []byte(`{"version":2}`) },
 		"its first line":   func(o *Options, mark *[]byte) { o.KeepRecords, o.Columns.Change, *mark = true, true, nil },
 		"a.warc":           func(o *Options, mark *[]byte) { o.WARC, *mark = filepath.Join(o.Records, "a.warc"), nil },

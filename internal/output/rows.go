@@ -88,6 +88,8 @@ var standardColumns = []column{
 	}},
 }
 
+const changeColumn = "change"
+
 // A table turns records into rows.
 type table struct {
 	columns []column
@@ -97,7 +99,7 @@ type table struct {
 func newTable(c Columns) table {
 	columns := slices.Clone(standardColumns)
 	if c.Change {
-		columns = append(columns, column{"change", func(r row) cell { return optional(string(r.Change)) }})
+		columns = append(columns, column{changeColumn, func(r row) cell { return optional(string(r.Change)) }})
 	}
 	if c.File {
 		columns = append(columns, column{"file", func(r row) cell { return optional(r.content.File) }})
@@ -146,8 +148,10 @@ type rowFormat interface {
 	appendRecord(dst []byte, r *crawl.Record) []byte
 }
 
+func isCSV(name string) bool { return strings.EqualFold(filepath.Ext(name), ".csv") }
+
 func rowFormatFor(name string, c Columns) rowFormat {
-	if strings.EqualFold(filepath.Ext(name), ".csv") {
+	if isCSV(name) {
 		return newCSVFormat(newTable(c))
 	}
 	return newJSONFormat(newTable(c))

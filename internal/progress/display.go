@@ -52,6 +52,15 @@ func IsTerminal(w io.Writer) bool {
 	return ok && term.IsTerminal(int(f.Fd()))
 }
 
+// Fit cuts line to the width of the terminal, if there is one.
+func (d *Display) Fit(line string) string {
+	if d.size == nil {
+		return line
+	}
+	columns, _ := d.size()
+	return termtext.Truncate(line, columns-1)
+}
+
 // Println writes one line of inert text above the table.
 func (d *Display) Println(line string) {
 	_, _ = d.Above(d.out).Write([]byte(termtext.Line(line) + "\n"))

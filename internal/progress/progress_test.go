@@ -48,11 +48,28 @@ and 18 more hosts`
 			t.Errorf("got:\n%s\nwant:\n%s", got, want)
 		}
 		for columns := 1; columns < 100; columns++ {
-			for _, line := range v.table(columns, columns) {
+			lines := v.table(columns, columns)
+			if columns > 1 && len(lines) >= columns {
+				t.Errorf("%d lines scroll a screen of %d", len(lines), columns)
+			}
+			for _, line := range lines {
 				if termtext.Width(line) >= columns {
 					t.Errorf("%q wraps at %d columns", line, columns)
 				}
 			}
+		}
+	})
+}
+
+func TestANarrowTableKeepsTheReason(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := meter{source: steady(1, "holding at 9.2/s: refused above 10/s")}
+		time.Sleep(time.Second)
+		want := `HOST       RATE  DELAY IN FLIGHT LATENCY
+h1.test   1.0/s   1.5s         1    42ms
+  holding at 9.2/s: refused above 10/s`
+		if got := strings.Join(m.read().table(44, 24)[1:], "\n"); got != want {
+			t.Errorf("got:\n%s\nwant:\n%s", got, want)
 		}
 	})
 }
@@ -87,14 +104,15 @@ func TestLinesGoAboveTheTable(t *testing.T) {
 
 func TestSummarySaysWhatWasCutOff(t *testing.T) {
 	got := strings.Join(Summary("Finished", crawl.Summary{
-		Elapsed: 2 * time.Second, Records: 1001, Requests: 1010, Refusals: 7, Retries: 1, Bytes: 5e6,
+		Elapsed: 2 * time.Second, Records: 1001, Requests: 1010, Refusals: 7, Retries: 1, Bytes: 5e6, Deferred: 2,
 		Results: map[crawl.Result]int{crawl.Broken: 1, crawl.Fetched: 1000},
 		Cut:     map[crawl.Limit]int{crawl.LimitRepeats: 1},
 	}), "\n")
 	want := `Finished after 2.0s: 1,001 URLs (500/s)
   results   1,000 fetched, 1 broken
   requests  1,010 sent, 7 refused, 1 retried, 5.0 MB received
-  cut off   1 link: repeating path`
+  deferred  2 URLs kept for a later run
+  cut off   1 link: repeating path (--ignore-traps follows it)`
 	if got != want {
 		t.Errorf("got:\n%s\nwant:\n%s", got, want)
 	}

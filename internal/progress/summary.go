@@ -11,6 +11,15 @@ import (
 	"github.com/autothrottle/autothrottle/crawl"
 )
 
+// limitFlags points to the flag that governs each limit.
+var limitFlags = map[crawl.Limit]string{
+	crawl.LimitDepth:     " (--max-depth)",
+	crawl.LimitPages:     " (--max-pages)",
+	crawl.LimitHostPages: " (--max-pages-per-host)",
+	crawl.LimitRepeats:   " (--ignore-traps follows it)",
+	crawl.LimitEndless:   " (--ignore-traps follows it)",
+}
+
 // Summary returns the lines that close a crawl. The first begins with verb,
 // such as "Finished".
 func Summary(verb string, s crawl.Summary) []string {
@@ -33,12 +42,15 @@ func Summary(verb string, s crawl.Summary) []string {
 	if s.Earlier > 0 {
 		add("earlier", Plural(s.Earlier, "page")+" in previous runs")
 	}
-	if s.Queued > 0 {
+	if s.Deferred > 0 {
+		add("deferred", Plural(s.Deferred, "URL")+" kept for a later run")
+	}
+	if s.Queued > s.Cut[crawl.LimitPages] {
 		add("waiting", Plural(s.Queued, "URL"))
 	}
 	for _, limit := range slices.Sorted(maps.Keys(s.Cut)) {
 		if n := s.Cut[limit]; n > 0 {
-			add("cut off", fmt.Sprintf("%s: %s", Plural(n, "link"), limit))
+			add("cut off", fmt.Sprintf("%s: %s%s", Plural(n, "link"), limit, limitFlags[limit]))
 		}
 	}
 	return lines

@@ -2,13 +2,11 @@ package progress
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/autothrottle/autothrottle/crawl"
-	"github.com/autothrottle/autothrottle/internal/termtext"
 )
 
 func (v view) totals() string {
@@ -26,34 +24,6 @@ func (v view) line() string {
 		return fmt.Sprintf("%s; %s: %s", v.totals(), v.busiest[0].Key, v.busiest[0].slot.Reason)
 	}
 	return v.totals()
-}
-
-// table returns lines that fit a screen without wrapping or scrolling.
-func (v view) table(columns, rows int) []string {
-	const otherRows = 4 // the cursor's, the totals, the headings and "more"
-	shown := v.busiest[:max(0, min(len(v.busiest), rows-otherRows))]
-	hostWidth := len("HOST")
-	for _, h := range shown {
-		hostWidth = max(hostWidth, min(termtext.Width(h.Key), columns/4))
-	}
-	lines := []string{v.totals()}
-	row := func(host, rate, delay, inFlight, latency, queue, reason string) {
-		lines = append(lines, fmt.Sprintf("%-*s %7s %6s %9s %7s %6s  %s",
-			hostWidth, termtext.Truncate(termtext.Line(host), hostWidth), rate, delay, inFlight, latency, queue, termtext.Line(reason)))
-	}
-	if len(shown) > 0 {
-		row("HOST", "RATE", "DELAY", "IN FLIGHT", "LATENCY", "QUEUE", "REASON")
-	}
-	for _, h := range shown {
-		row(h.Key, rate(h.rate)+"/s", Duration(h.slot.Delay), Count(h.InFlight), Duration(h.slot.Latency), shortCount(h.Queued), h.slot.Reason)
-	}
-	if more := len(v.Hosts) - len(shown); more > 0 && len(shown) > 0 {
-		lines = append(lines, "and "+Plural(more, "more host"))
-	}
-	for i, line := range lines {
-		lines[i] = termtext.Truncate(strings.TrimRight(line, " "), columns-1)
-	}
-	return lines
 }
 
 // Count spells n with thousands separators.

@@ -16,3 +16,12 @@ func TestNearest(t *testing.T) {
 		}
 	}
 }
+
+func TestLikelyMakesNoWildGuess(t *testing.T) {
+	names := []string{"each", "max-pages", "output", "set"}
+	for typed, want := range map[string]string{"max_page": "max-pages", "out": "output", "ouptut": "output", "output-file": "output", "zzzz": "", "state": ""} {
+		if got := Likely(typed, names); got != want {
+			t.Errorf("Likely(%q) = %q, want %q", typed, got, want)
+		}
+	}
+}

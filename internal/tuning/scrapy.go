@@ -44,7 +44,24 @@ func (f *Flags) setScrapy(assignment string) error {
 	if !ok {
 		return fmt.Errorf("%q is not NAME=VALUE", assignment)
 	}
-	return setNamed(f.scrapySettings(), strings.TrimSpace(name), text)
+	name = strings.TrimSpace(name)
+	if flag, ok := counterparts[name]; ok {
+		return fmt.Errorf("%s is not a throttling setting; see %s", name, flag)
+	}
+	return setNamed(f.scrapySettings(), name, text)
+}
+
+// counterparts holds the flags for Scrapy settings that -s does not take.
+var counterparts = map[string]string{
+	"CLOSESPIDER_PAGECOUNT":   "--max-pages",
+	"DEFAULT_REQUEST_HEADERS": "--header",
+	"DEPTH_LIMIT":             "--max-depth",
+	"DOWNLOAD_MAXSIZE":        "--max-body-size",
+	"DOWNLOAD_TIMEOUT":        "--timeout",
+	"JOBDIR":                  "--state",
+	"RETRY_TIMES":             "--retries",
+	"ROBOTSTXT_OBEY":          "--ignore-robots",
+	"USER_AGENT":              "--user-agent",
 }
 
 // setSlots reads DOWNLOAD_SLOTS as Scrapy does from a command line: as JSON.
