@@ -100,17 +100,21 @@ func (c *labCommand) run(cmd *cobra.Command, names []string) error {
 		cmd.PrintErrln("Running on loopback sockets, in real time...")
 	}
 	results, err := lab.Run(cmd.Context(), experiments, c.options)
-	if err != nil {
-		return err
+	if err == nil {
+		err = errors.Join(c.print(cmd, results), lab.Mismatches(results))
 	}
-	write := lab.WriteText
-	if c.json {
-		write = lab.WriteJSON
-	}
+	// What came before an error or Ctrl-C is still worth a page.
 	if c.reportPath != "" {
-		err = prefixed("--report", c.options.Report.WriteFile(c.reportPath))
+		err = errors.Join(err, prefixed("--report", c.options.Report.WriteFile(c.reportPath)))
 	}
-	return errors.Join(write(cmd.OutOrStdout(), results), err, lab.Mismatches(results))
+	return err
+}
+
+func (c *labCommand) print(cmd *cobra.Command, results []lab.Result) error {
+	if c.json {
+		return lab.WriteJSON(cmd.OutOrStdout(), results)
+	}
+	return lab.WriteText(cmd.OutOrStdout(), results)
 }
 
 func (c *labCommand) experiments(names []string) ([]lab.Experiment, error) {

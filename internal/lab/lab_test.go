@@ -211,6 +211,13 @@ func TestCancellationEndsARealRun(t *testing.T) {
 	}
 }
 
+func TestTableAlignsWideAndCombiningText(t *testing.T) {
+	got := table([][]string{{"商店", "1"}, {"cafe\u0301", "2"}, {"a", "3"}})
+	if want := "商店  1\ncafe\u0301  2\na     3\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestSelect(t *testing.T) {
 	if got := len(named(t, "PEAK-4", "questions", "peak-4", "no-jitter")); got != 6 {
 		t.Errorf("selected %d experiments, want 6", got)

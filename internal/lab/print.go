@@ -1,13 +1,11 @@
 package lab
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/autothrottle/autothrottle/internal/termtext"
 )
@@ -182,13 +180,23 @@ func figures(values []float64, width int) string {
 	return strings.Join(texts, " ")
 }
 
+// table lines up rows of equal length by their width on a terminal, which
+// text/tabwriter does not know.
 func table(rows [][]string) string {
-	var b bytes.Buffer
-	w := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
+	widths := make([]int, len(rows[0]))
 	for _, row := range rows {
-		fmt.Fprintln(w, strings.Join(row, "\t"))
+		for i, cell := range row {
+			widths[i] = max(widths[i], termtext.Width(cell))
+		}
 	}
-	_ = w.Flush() // writing to memory cannot fail
+	var b strings.Builder
+	for _, row := range rows {
+		var line strings.Builder
+		for i, cell := range row {
+			line.WriteString(cell + strings.Repeat(" ", widths[i]-termtext.Width(cell)+2))
+		}
+		b.WriteString(strings.TrimRight(line.String(), " ") + "\n")
+	}
 	return b.String()
 }
 

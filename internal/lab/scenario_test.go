@@ -104,6 +104,20 @@ func TestScenarioFigures(t *testing.T) {
 	}
 }
 
+func TestAnEndlessScenarioIsRefusedEarly(t *testing.T) {
+	for _, c := range []struct {
+		args    []string
+		refused bool
+	}{{nil, true}, {[]string{"--phase", "at=1s latency=1s"}, false}} {
+		e := mustBuild(t, "", append(c.args, "--latency=0", "--compare=fixed")...)
+		a := attempt{trial: e.trials[0]}
+		err := a.run(t.Context())
+		if responses := a.meters[siteName].responses; (err != nil) != c.refused || responses < projectEvery || responses > 2*projectEvery {
+			t.Errorf("%q: got %v after %d responses", c.args, err, responses)
+		}
+	}
+}
+
 func TestScenarioErrorsNameTheCause(t *testing.T) {
 	for _, test := range []struct {
 		file string

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/autothrottle/autothrottle"
@@ -17,6 +18,8 @@ import (
 const (
 	// maxRequests keeps one simulated crawl to some seconds of work.
 	maxRequests = 10_000_000
+	// projectEvery is how many responses pass between estimates of a crawl's total.
+	projectEvery = 100_000
 	// siteName is the slot's key where there is only one host.
 	siteName = "site"
 )
@@ -100,12 +103,21 @@ func (a *attempt) throttleConfig(start time.Time) autothrottle.Config {
 }
 
 func (a *attempt) simulate(ctx context.Context, hosts []sim.Host) (time.Duration, error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	config := a.throttleConfig(sim.Epoch)
+	record, responses := config.OnDecision, 0
+	config.OnDecision = func(d autothrottle.Decision) {
+		record(d)
+		if responses++; responses%projectEvery == 0 && a.headsPastLimit(responses, d.Time.Sub(sim.Epoch)) {
+			stop(sim.ErrTooManyRequests)
+		}
+	}
 	result, err := sim.Run(ctx, sim.Config{
-		Throttle: a.throttleConfig(sim.Epoch), Hosts: hosts,
-		Duration: a.duration, Timeout: a.timeout, MaxRequests: maxRequests,
+		Throttle: config, Hosts: hosts, Duration: a.duration, Timeout: a.timeout, MaxRequests: maxRequests,
 	})
-	if errors.Is(err, sim.ErrTooManyRequests) {
-		return 0, fmt.Errorf("%s makes more than %d million requests; shorten the duration", a.name, maxRequests/1_000_000)
+	if errors.Is(cmp.Or(context.Cause(ctx), err), sim.ErrTooManyRequests) {
+		return 0, fmt.Errorf("%s would make more than %d million requests; shorten the duration", a.name, maxRequests/1_000_000)
 	}
 	if err != nil {
 		return 0, err
@@ -117,6 +129,17 @@ func (a *attempt) simulate(ctx context.Context, hosts []sim.Host) (time.Duration
 		m.server, m.deferred = h.Between(a.skip, elapsed+1).Stats, h.Deferred
 	}
 	return elapsed, nil
+}
+
+// headsPastLimit projects the pace so far to the server's next change, or to the end.
+func (a *attempt) headsPastLimit(responses int, elapsed time.Duration) bool {
+	until := a.duration
+	for _, p := range slices.Backward(a.hosts[0].Server.Phases) {
+		if p.At > elapsed {
+			until = p.At
+		}
+	}
+	return float64(responses)*until.Seconds() > maxRequests*elapsed.Seconds()
 }
 
 func (a *attempt) note(text string) {

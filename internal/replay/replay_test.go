@@ -204,7 +204,7 @@ func TestTraceOfAnotherPolicyIsShownAsRecorded(t *testing.T) {
 	text := traced(t, trace.Run{Policy: "fixed"}, decisions)
 	_, headless, _ := strings.Cut(text, "\n")
 	c := replayed(t, headless+text[:len(text)-9]+"\n"+text+`{"trace_version":1,"event":"novel"}`, defaults)
-	c.wantNote(t, "does not know, and left out: 1.")
+	c.wantNote(t, "does not know, and left out: 1, the first on line")
 	c.wantNote(t, "lacks its start line")
 	c.wantNote(t, "Line 21 was cut short")
 	if len(c.runs) != 3 || len(c.steps) != 29 {

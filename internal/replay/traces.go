@@ -28,9 +28,9 @@ type tracedRuns struct {
 	tuned bool
 	begun int
 
-	run     Run
-	counts  tally
-	unknown int
+	run                   Run
+	counts                tally
+	unknown, firstUnknown int
 }
 
 func (t *tracedRuns) read(entry trace.Entry) {
@@ -50,7 +50,9 @@ func (t *tracedRuns) read(entry trace.Entry) {
 	case entry.Torn:
 		t.sink.Note(fmt.Sprintf("Line %d was cut short, as when a crawl is killed, and is left out.", entry.Line))
 	case entry.Unknown:
-		t.unknown++
+		if t.unknown++; t.unknown == 1 {
+			t.firstUnknown = entry.Line
+		}
 	}
 }
 
@@ -64,7 +66,7 @@ func (t *tracedRuns) begin(start trace.Start) {
 
 func (t *tracedRuns) finish() {
 	if t.unknown > 0 {
-		t.sink.Note(fmt.Sprintf("Events of a kind that this release does not know, and left out: %d.", t.unknown))
+		t.sink.Note(fmt.Sprintf("Events of a kind that this release does not know, and left out: %d, the first on line %d.", t.unknown, t.firstUnknown))
 	}
 	if t.run.UsesScrapyRule() || t.begun > 0 && t.counts.steps == 0 {
 		t.sink.Note(t.counts.summary("to a microsecond"))

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 )
 
 // maxLine leaves room for a start line with settings for some 300,000 hosts.
@@ -43,10 +44,21 @@ func (r *Reader) Next() (Entry, error) {
 	}
 	entry, err := parseLine(text)
 	if err != nil {
-		return Entry{}, fmt.Errorf("line %d: %w", r.line, err)
+		return Entry{}, fmt.Errorf("line %d: %w", r.line, inTraceTerms(err))
 	}
 	entry.Line = r.line
 	return entry, nil
+}
+
+// inTraceTerms rewords the errors that would speak of Go's types and layouts.
+func inTraceTerms(err error) error {
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
+		return fmt.Errorf("%s cannot be a JSON %s", wrong.Field, wrong.Value)
+	}
+	if wrong, ok := errors.AsType[*time.ParseError](err); ok {
+		return fmt.Errorf("%q is not an RFC 3339 time, such as 2026-01-02T15:04:05.5Z", wrong.Value)
+	}
+	return err
 }
 
 // opening begins every line that a Writer writes. Its bare quotes cannot occur in a JSON string.

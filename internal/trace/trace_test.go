@@ -179,6 +179,8 @@ func TestBadTraces(t *testing.T) {
 		{`"trace_version":1,"event":"decision"`, `"event":"decision"`, `line 2: not a line of a trace: it has no "trace_version"`},
 		{`"latency":0.2,`, `"latency":0.2,,`, "line 2: not a line of a trace"},
 		{`"latency":0.2,`, ``, "line 2: observation.latency must be"},
+		{`"status":200`, `"status":"200"`, "line 2: observation.status cannot be a JSON string"},
+		{`01T00:00:00.2Z`, `01 00:00:00.2`, `line 2: "2026-01-01 00:00:00.2" is not an RFC 3339 time`},
 		{`"delay":15`, `"delay":-15`, "line 4: pace.delay must be"},
 		{`"target_concurrency":2`, `"target_concurrency":0`, "line 1: target_concurrency must be above 0"},
 		{`"min_delay":2`, `"min_delay":200`, `line 1: host "slow.example": max_delay must be`},
