@@ -38,11 +38,14 @@ function stretchAt({ width }, x) {
  * @param {number} rough the length wanted
  */
 function stretchesOf(points, rough) {
-  const { x2: end } = stretchAt(points, points.x[points.x.length - 1]);
+  const latest = points.x[points.x.length - 1];
+  const { x2: end } = stretchAt(points, latest);
   const width = Math.ceil(rough / points.width) * points.width;
   const stretches = Array.from({ length: Math.max(1, Math.round(end / width)) }, (_, i) =>
     ({ x: i * width, x2: (i + 1) * width, all: 0, refused: 0, failed: 0, latencySum: 0 }));
-  stretches[stretches.length - 1].x2 = end;
+  // Time after the run's end would show as a dip in its rate.
+  const last = stretches[stretches.length - 1];
+  last.x2 = latest - last.x >= width / 2 ? latest : end;
   points.x.forEach((x, i) => {
     const stretch = stretches[Math.min(stretches.length - 1, Math.floor(x / width + 1e-9))];
     stretch.all += points.count[i];
