@@ -53,12 +53,14 @@ func TestOutageIsCautiousAndEnds(t *testing.T) {
 	defer all[1].acquire().Release()
 	second := all[0].later()
 	select {
-	case <-second:
-		t.Fatal("two were in flight without Redis")
+	case err := <-second:
+		t.Fatalf("two were in flight without Redis (%v)", err)
 	case <-time.After(2 * all[0].gate.outageDelay):
 	}
 	held.Release()
-	receive(t, second)
+	if err := receive(t, second); err != nil {
+		t.Fatal(err)
+	}
 	held = all[0].acquire()
 
 	server.Restart() // empty
@@ -69,8 +71,8 @@ func TestOutageIsCautiousAndEnds(t *testing.T) {
 	}
 	third := all[0].later()
 	select {
-	case <-third:
-		t.Fatal("requests sent in the outage do not count towards the cap")
+	case err := <-third:
+		t.Fatalf("requests sent in the outage do not count towards the cap (%v)", err)
 	case <-time.After(200 * time.Millisecond):
 	}
 	held.Release()
@@ -103,7 +105,9 @@ func TestPauseHoldsThroughAnOutage(t *testing.T) {
 	permit := all[0].acquire()
 	server.Kill()
 	permit.Done(autothrottle.Outcome{Status: 429, RetryAfter: 5 * time.Minute})
-	receive(t, all[0].outages)
+	if receive(t, all[0].outages) == nil {
+		t.Fatal("the outage came without a cause")
+	}
 	server.Restart()
 	awaitSharedPause(t, server.Client())
 	if _, err := all[1].try(host); !errors.As(err, new(*autothrottle.DeadlineError)) {

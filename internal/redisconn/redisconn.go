@@ -86,7 +86,7 @@ func isClusterNode(ctx context.Context, client *redis.Client) (bool, error) {
 	if err := client.Ping(ctx).Err(); err != nil {
 		return false, err
 	}
-	err := client.ClusterSlots(ctx).Err()
+	err := client.ClusterSlots(ctx).Err() //nolint:staticcheck // the cluster client needs this very command
 	if _, declined := errors.AsType[redis.Error](err); declined {
 		return false, nil
 	}
