@@ -36,7 +36,10 @@ Exit codes: 0 no broken link, 1 broken links, 2 usage, 130 Ctrl-C.`,
 	flagGroup(cmd, "Output", func(f *pflag.FlagSet) {
 		f.BoolVar(&o.json, "json", false, "print a JSON line for each link that did not work")
 	})
-	flagGroup(cmd, "What to fetch", o.scopeFlags)
+	flagGroup(cmd, "What to fetch", func(f *pflag.FlagSet) {
+		f.BoolVar(&o.config.SkipOutside, "no-outside", false, "leave links to other hosts unchecked")
+		o.scopeFlags(f)
+	})
 	flagGroup(cmd, "Pace (the default policy is adaptive)", o.paceFlags)
 	flagGroup(cmd, "Requests", o.requestFlags)
 	flagGroup(cmd, "Watching", o.watchFlags)

@@ -1,12 +1,45 @@
 package main
 
 import (
+	"encoding/json"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/autothrottle/autothrottle/internal/redistest"
+	"github.com/autothrottle/autothrottle/redisjob"
 )
+
+func TestStatusShowsWorkersPausesAndDeferredURLs(t *testing.T) {
+	var status redisjob.Status
+	err := json.Unmarshal([]byte(`{"Created": "2026-01-02T03:04:05Z", "Finished": 1200, "Pending": 30, "Hosts": 2, "Deferred": 4,
+		"Workers": [{"ID": "w1", "Hosts": 2, "Finished": 1200, "LastSeen": 2000000000}], "Paused": [{"Host": "a\u001b.test", "Remaining": 90000000000}]}`), &status)
+	if err != nil {
+		t.Fatal(err)
+	}
+	printed := func() string {
+		var out strings.Builder
+		if err := printStatus(&out, "news", status); err != nil {
+			t.Fatal(err)
+		}
+		return out.String()
+	}
+	const want = `Job news: running (created 2026-01-02T03:04:05Z)
+1,200 URLs done, 30 waiting on 2 hosts, 4 deferred
+
+WORKER  HOSTS  DONE   LAST SEEN
+w1      2      1,200  2.0s ago
+
+PAUSED HOST  FOR ANOTHER
+a\x1b.test   1m30s
+`
+	if got := printed(); got != want {
+		t.Errorf("got:\n%swant:\n%s", got, want)
+	}
+	if status.Done = true; !strings.Contains(printed(), "finished for now") {
+		t.Errorf("a job with deferred URLs is shown as:\n%s", printed())
+	}
+}
 
 func TestWorkersShareAJob(t *testing.T) {
 	t.Parallel()
