@@ -128,8 +128,9 @@ func (w *worker) readHTML(t *task, page *Page, succeeded bool) {
 		page.Err = errTooManyLinks
 	}
 	obeysNoFollow := !w.cfg.IgnoreRobots && !w.cfg.checksLinks()
+	var met recentLinks
 	for _, link := range scanned.Links {
-		if !link.NoFollow || !obeysNoFollow {
+		if (!link.NoFollow || !obeysNoFollow) && !met.repeats(link.URL) {
 			w.consider(t, page.base, link.URL)
 		}
 	}

@@ -51,6 +51,7 @@ func TestTitles(t *testing.T) {
 		"byte order mark wins":  {reply(200, "\ufeff"+plain, "Content-Type", "text/html; charset=latin1"), "café"},
 		"no Content-Type":       {reply(200, "<!doctype html>"+plain), "café"},
 		"XHTML":                 {reply(200, plain, "Content-Type", "application/xhtml+xml"), "café"},
+		"XML declaration":       {reply(200, "<?xml version='1.0' encoding='koi8-r'?><title>\xc4\xc1</title>", "Content-Type", "application/xhtml+xml"), "да"},
 		"gzip":                  {html(gzipped(plain), "Content-Encoding", "gzip"), "café"},
 		"gzip, undeclared":      {html(gzipped(plain)), "café"},
 		"gzip in name only":     {html(plain, "Content-Encoding", "gzip"), "café"},

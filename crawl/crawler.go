@@ -103,6 +103,7 @@ type run struct {
 	frontier   frontier.Frontier
 	store      *frontier.Store // the frontier, unless there is a Job
 	refreshing bool
+	rereading  bool // a refresh that makes no conditional requests
 
 	client    *fetch.Client
 	cookies   fetch.Jar

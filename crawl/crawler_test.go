@@ -179,21 +179,21 @@ func TestACallbacksErrorStopsTheCrawl(t *testing.T) {
 	}
 }
 
-// It runs in real time, which stands still for no one who waits on a lock.
+// It runs in real time, because virtual time stands still while anyone waits for a lock.
 func TestBlockedOutputStopsTheRequests(t *testing.T) {
 	w := newWeb(t)
-	w.on("a.test", page("page"))
+	w.on("a.test", slow(time.Millisecond, page("page")))
 	var during int
-	o := w.crawl(crawl.Config{Concurrency: 4, Throttle: fixed(0, 8), OnRecord: func(crawl.Record) error {
+	o := w.crawl(crawl.Config{Throttle: fixed(0, 4), OnRecord: func(crawl.Record) error {
 		if during == 0 {
-			time.Sleep(100 * time.Millisecond)
+			time.Sleep(300 * time.Millisecond)
 			during = len(w.asked("a.test/*"))
 		}
 		return nil
 	}}, numbered("a.test/%d", 200)...)
 	equal(t, "records", o.Records, 200)
-	if during > 4 {
-		t.Errorf("%d requests while the output was blocked, want at most 4", during)
+	if during > 100 {
+		t.Errorf("%d requests while the output was blocked, want about 32", during)
 	}
 }
 

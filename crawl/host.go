@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/autothrottle/autothrottle/internal/weburl"
@@ -34,9 +35,10 @@ type host struct {
 	budgets   map[string]*budget // by host name, where there is a page limit
 	bandwidth *bandwidth
 
-	ready                      []*task // the first has been vetted
-	open                       int     // tasks, wherever they are
-	working, inFlight          int     // tasks with a worker; those of them with a permit
+	ready                      []*task      // the first has been vetted
+	open                       int          // tasks, wherever they are
+	working                    int          // tasks with a worker
+	inFlight                   atomic.Int32 // those of them with a permit, which a worker releases without the lock
 	backingOff, parked, chores int
 	refused                    int // open tasks that have been refused
 	failing                    bool

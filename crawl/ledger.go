@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/autothrottle/autothrottle/internal/frontier"
@@ -15,6 +16,10 @@ const (
 	checkpointEvery          = 50
 	checkpointEveryTemporary = 500
 )
+
+// maxUnwritten is how many results may wait for the ledger before no more
+// requests leave. They cost memory, and a crash loses them.
+const maxUnwritten = 32
 
 // A result is all that a finished task leaves behind.
 type result struct {
@@ -29,6 +34,7 @@ type result struct {
 // URL's output and its leaving the frontier, so a checkpoint holds both or neither.
 type ledger struct {
 	*run
+	unwritten atomic.Int32
 
 	mu            sync.Mutex
 	pass          passState
@@ -72,6 +78,8 @@ func (l *ledger) archive(e *Exchange) {
 }
 
 func (l *ledger) finish(t *task, r *result) {
+	l.unwritten.Add(1)
+	defer l.unwritten.Add(-1)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	// After a stop, the result may be one that the stop has cut short.

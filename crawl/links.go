@@ -1,6 +1,7 @@
 package crawl
 
 import (
+	"bytes"
 	"errors"
 	"slices"
 	"strconv"
@@ -24,6 +25,22 @@ func (w *worker) followsLinks(t *task, asked robots.Directives) bool {
 		return !w.scope.tooDeep(t.entry.Depth) && (!w.cfg.NoFollow || t.Start)
 	}
 	return !w.cfg.NoFollow && !asked.NoFollow
+}
+
+// recentLinks remembers some of one page's links as they are written. Pages
+// repeat their links, often with another fragment, and a repeat need not be resolved.
+type recentLinks [128][]byte
+
+func (r *recentLinks) repeats(ref []byte) bool {
+	if i := bytes.IndexByte(ref, '#'); i >= 0 {
+		ref = ref[:i+1]
+	}
+	slot := &r[xxh3.Hash(ref)%uint64(len(r))]
+	if len(ref) > 0 && bytes.Equal(*slot, ref) {
+		return true
+	}
+	*slot = ref
+	return false
 }
 
 // consider queues a link if it is new and wanted, and leaves it resolved in

@@ -52,7 +52,11 @@ func TestPagesThatAreAlwaysRefusedEndSoon(t *testing.T) {
 					for _, path := range bad {
 						w.on("a.test"+path, slow(2*time.Millisecond, refusal))
 					}
-					o := w.crawl(crawl.Config{}, "a.test/")
+					var cfg crawl.Config
+					if c.bad > 2 { // to the default policy, that many different pages look like a rate limit
+						cfg.Throttle = fixed(0, 1)
+					}
+					o := w.crawl(cfg, "a.test/")
 					equal(t, "fetched", o.Results[crawl.Fetched], 1+c.good)
 					equal(t, "throttled", o.Results[crawl.Throttled], c.bad)
 					mentions(t, o.records["a.test/bad0"].Err, "refused")

@@ -124,7 +124,6 @@ func (s *scheduler) next(w *worker, h *host) *task {
 	s.busy--
 	h.working--
 	if w.sent {
-		h.inFlight--
 		s.markUnsaved(h)
 		s.queue.Wake(now, h.key)
 	}
@@ -151,7 +150,7 @@ func (s *scheduler) dispatch(now time.Time, callerIsFree bool) (own *task) {
 	if s.active && len(s.starved) > 0 {
 		s.feedStarved(now)
 	}
-	for s.active && s.busy < s.maxWorkers && s.ctx.Err() == nil {
+	for s.active && s.busy < s.maxWorkers && s.ledger.unwritten.Load() < maxUnwritten && s.ctx.Err() == nil {
 		t := s.pick(now)
 		if t == nil {
 			break
@@ -192,7 +191,7 @@ func (s *scheduler) pick(now time.Time) *task {
 		}
 		t := shift(&h.ready)
 		t.permit = grant.Permit
-		h.inFlight++
+		h.inFlight.Add(1)
 		s.stage(now, h)
 		return t
 	}
@@ -255,10 +254,10 @@ func (s *scheduler) progress() Progress {
 		if h.resting != nil {
 			continue
 		}
-		queued := s.frontier.Waiting(h.key) + max(h.open-h.working, 0)
-		p.InFlight += h.inFlight
-		if queued > 0 || h.inFlight > 0 {
-			p.Hosts = append(p.Hosts, HostProgress{Key: h.key, Records: h.records, Queued: queued, InFlight: h.inFlight})
+		queued, inFlight := s.frontier.Waiting(h.key)+max(h.open-h.working, 0), int(h.inFlight.Load())
+		p.InFlight += inFlight
+		if queued > 0 || h.working > 0 {
+			p.Hosts = append(p.Hosts, HostProgress{Key: h.key, Records: h.records, Queued: queued, InFlight: inFlight})
 		}
 	}
 	p.Queued = max(int(s.frontier.Counts().Pending)-p.InFlight, 0)

@@ -30,6 +30,12 @@ type passState struct {
 	Reached  bool `json:"reached,omitzero"` // a start URL has been fetched
 	Finished bool `json:"finished,omitzero"`
 	Pages    int  `json:"pages"`
+
+	// Filters is a digest of the settings that chose the links when the pass
+	// began. If they have changed, a refresh must read unchanged pages too,
+	// for the links that were left out.
+	Filters uint64 `json:"filters,omitzero"`
+	Reread  bool   `json:"reread,omitzero"`
 }
 
 // open readies the frontier, and queues the start URLs.
@@ -93,8 +99,10 @@ func (r *run) choosePass() error {
 		}
 	}
 	if stored == nil || pass.Number != r.store.Pass() {
-		*pass = passState{Number: r.store.Pass(), Refresh: r.cfg.Refresh}
+		filters := r.filtersDigest()
+		*pass = passState{Number: r.store.Pass(), Refresh: r.cfg.Refresh, Filters: filters, Reread: pass.Filters != 0 && pass.Filters != filters}
 	}
+	r.rereading = pass.Reread
 	pass.Finished = false
 	r.refreshing, r.scheduler.pages, r.scheduler.pass = pass.Refresh, pass.Pages, pass.Number
 	r.tally.update(func(s *Summary) { s.Earlier = pass.Pages })
@@ -143,6 +151,13 @@ func (r *run) add(requests []frontier.Request) error {
 		return err
 	}
 	return r.frontier.Add(r.ctx, requests...)
+}
+
+func (r *run) filtersDigest() uint64 {
+	scope := r.jobScope()
+	delete(scope, "start URLs")
+	delete(scope, "group-by")
+	return xxh3.HashString(fmt.Sprint(scope))
 }
 
 // jobScope is what the workers of a job must agree on.

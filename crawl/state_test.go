@@ -162,4 +162,21 @@ func TestRefresh(t *testing.T) {
 
 		equal(t, "unchanged in the next refresh", w.crawl(cfg, "a.test/").Changes[crawl.Unchanged], 8)
 	})
+	for _, narrow := range []crawl.Config{{MaxPages: 2}, {MaxDepth: 1}} {
+		inWeb(t, func(t *testing.T, w *web) {
+			w.on("a.test/", tagged(`"1"`, page("home", "/1")))
+			w.on("a.test/1", tagged(`"1"`, page("one", "/2")))
+			w.on("a.test/2", tagged(`"1"`, page("left out at first")))
+			narrow.State = t.TempDir()
+			w.crawl(narrow, "a.test/")
+			narrow.Refresh = true
+			w.crawl(narrow, "a.test/").want("a.test/1", crawl.Fetched, 304)
+
+			wide := crawl.Config{State: narrow.State, Refresh: true}
+			o := w.crawl(wide, "a.test/")
+			equal(t, "change of /1", o.records["a.test/1"].Change, crawl.Unchanged)
+			equal(t, "change of /2", o.records["a.test/2"].Change, crawl.Added)
+			w.crawl(wide, "a.test/").want("a.test/2", crawl.Fetched, 304)
+		})
+	}
 }

@@ -74,12 +74,17 @@ func (w *worker) tidy() {
 func (w *worker) attempt(t *task) {
 	permit := t.permit
 	t.permit = autothrottle.Permit{}
-	if !w.mayLeave(t, &permit) || !w.prepare(t) {
+	h := t.host
+	release := func() {
+		h.inFlight.Add(-1)
 		permit.Release()
+	}
+	if !w.mayLeave(t, &permit) || !w.prepare(t) {
+		release()
 		return
 	}
 	outcome, err := w.send(t, &permit)
-	permit.Release()
+	release()
 	if w.ctx.Err() != nil {
 		return // the frontier hands the task out again in the next run
 	}
@@ -154,7 +159,7 @@ func (w *worker) prepare(t *task) bool {
 		if w.earlier, err = w.recall(t.identity()); w.fail(err) {
 			return false
 		}
-		if t.method() == http.MethodGet {
+		if t.method() == http.MethodGet && !w.rereading {
 			fields = override(fields, w.earlier.conditions())
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -16,6 +17,9 @@ import (
 
 // keptBuffer is the largest buffer that a Response keeps for its next use.
 const keptBuffer = 256 << 10
+
+// spareBuffers holds the larger ones, up to largeBody, for whoever needs one next.
+var spareBuffers sync.Pool
 
 // A Response is meant to be reused for one request after another: its zero
 // value is ready, and each [Client.Do] overwrites the last one's bytes.
@@ -61,6 +65,9 @@ func (r *Response) Release() {
 	r.finish(false)
 	for _, b := range [...]*[]byte{&r.Raw, &r.decoded, &r.scratch} {
 		if cap(*b) > keptBuffer {
+			if cap(*b) <= largeBody {
+				spareBuffers.Put(new((*b)[:0]))
+			}
 			*b = nil
 		}
 	}
@@ -209,7 +216,7 @@ func (r *Response) explain(err error, windowEnd, lastByte time.Time) error {
 }
 
 // grow makes room in a full buffer, for size bytes if that is known, and
-// never for more than one byte past limit.
+// asks for no more than one byte past limit.
 func (r *Response) grow(ctx context.Context, buffer *[]byte, size, limit int64) error {
 	have := int64(len(*buffer))
 	want := max(2*have, 16<<10)
@@ -227,6 +234,12 @@ func (r *Response) grow(ctx context.Context, buffer *[]byte, size, limit int64) 
 			r.large = true
 		case <-ctx.Done():
 			return ctx.Err()
+		}
+	}
+	if want > keptBuffer && want <= largeBody {
+		if spare, ok := spareBuffers.Get().(*[]byte); ok && int64(cap(*spare)) >= want {
+			*buffer = append(*spare, *buffer...)
+			return nil
 		}
 	}
 	*buffer = slices.Grow(*buffer, int(want-have))

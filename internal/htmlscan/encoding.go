@@ -2,6 +2,7 @@ package htmlscan
 
 import (
 	"bytes"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -13,6 +14,9 @@ import (
 
 // prescanLength is how far charset.DetermineEncoding looks.
 const prescanLength = 1024
+
+// xmlEncoding finds the encoding in an XML declaration, where XHTML states it.
+var xmlEncoding = regexp.MustCompile(`^<\?xml\s[^>]*encoding\s*=\s*["']([\w.-]+)`)
 
 type textEncoding struct {
 	encoding.Encoding

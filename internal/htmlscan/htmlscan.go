@@ -80,6 +80,11 @@ func (s *Scanner) Scan(body []byte, contentType string) *Page {
 	s.shrink()
 	xhtml := strings.HasPrefix(contentType, "application/xhtml+xml")
 	enc, certain := determineEncoding(body, contentType)
+	if xhtml && !certain {
+		if declared := xmlEncoding.FindSubmatch(body[:min(len(body), prescanLength)]); declared != nil {
+			enc, certain = determineEncoding(body, "text/html; charset="+string(declared[1]))
+		}
+	}
 	s.scan(body, enc, xhtml)
 	if !certain {
 		// Browsers start again on a declaration that came too late for their first look.
