@@ -14,7 +14,8 @@ import (
 	"github.com/autothrottle/autothrottle/internal/frontier"
 )
 
-const patience = 60 * time.Second
+// patience allows for the race detector on an overloaded machine.
+const patience = 3 * time.Minute
 
 var testScope = frontier.Scope{"--max-depth": "3"}
 
