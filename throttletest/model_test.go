@@ -138,8 +138,8 @@ func TestStats(t *testing.T) {
 	m := newModel(t, config{Behavior: behavior{
 		Workers: 1, Latency: 100 * ms, Limit: limit{Rate: 1, Burst: 2, RetryAfter: 2 * time.Second},
 	}})
-	for _, at := range []time.Duration{0, 10, 30, 100, 1500, 5000} {
-		m.Serve(at*ms, "/")
+	for _, at := range []int{0, 10, 30, 100, 1500, 5000} {
+		m.Serve(time.Duration(at)*ms, "/")
 	}
 	all := m.Stats(0, time.Hour)
 	got := []int{all.Requests, all.Served, all.Refused, all.Early, all.Peak, int(all.MinGap / ms)}

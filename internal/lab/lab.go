@@ -176,7 +176,7 @@ func (e Experiment) conclude(ctx context.Context, attempts []*attempt) (Result, 
 		if r.Reproduction, err = e.published.compare(ctx, first); err != nil {
 			return r, err
 		}
-		first.note(r.Reproduction.summary())
+		first.note(r.summary())
 		return r, nil
 	}
 	for _, a := range attempts {

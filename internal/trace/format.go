@@ -26,7 +26,7 @@ type envelope struct {
 // Seconds is a duration as a trace holds it.
 type Seconds float64
 
-// MaxSeconds, some thirty years, is the longest duration that is read.
+// MaxSeconds is the longest duration that is read: some thirty years.
 const MaxSeconds Seconds = 1e9
 
 // SecondsOf returns the float nearest to d, which [time.Duration.Seconds] can
