@@ -17,7 +17,7 @@ import (
 
 const (
 	passTable frontier.Table = "crawl"
-	passKey                  = "pass"
+	passKey   string         = "pass"
 
 	addBatch = 1000
 )

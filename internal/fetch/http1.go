@@ -36,7 +36,7 @@ func (r *Response) exchangeHTTP1(req *Request) error {
 		_, err = r.reader.Peek(1)
 	}
 	silent := err != nil
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		err = errNoResponse
 	}
 	if err == nil {
@@ -142,7 +142,7 @@ func (r *Response) readBlock(limit int) ([]byte, error) {
 			return nil, ErrHeaderTooLarge
 		case errors.Is(err, bufio.ErrBufferFull):
 			continue
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			return nil, fmt.Errorf("response header cut short: %w", io.ErrUnexpectedEOF)
 		case err != nil:
 			return nil, err

@@ -189,7 +189,7 @@ func (r *Response) read(ctx context.Context, limit int64, meter Meter) error {
 				}
 			}
 		}
-		if err == io.EOF && (r.length < 0 || int64(len(r.Raw)) == r.length) {
+		if errors.Is(err, io.EOF) && (r.length < 0 || int64(len(r.Raw)) == r.length) {
 			return nil
 		}
 		if err != nil {
@@ -205,7 +205,7 @@ func (r *Response) explain(err error, windowEnd, lastByte time.Time) error {
 	case !now.Before(r.deadline):
 		return timeoutError{"the body", r.client.options.Timeout}
 	case now.Before(windowEnd):
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			err = io.ErrUnexpectedEOF
 		}
 		return fmt.Errorf("body cut short after %d bytes: %w", len(r.Raw), err)

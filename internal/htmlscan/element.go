@@ -9,7 +9,7 @@ import (
 type element uint8
 
 const (
-	elemOther element = iota
+	_ element = iota // any other
 
 	elemA
 	elemArea
