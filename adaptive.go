@@ -1,7 +1,176 @@
 package autothrottle
 
-// Adaptive finds the pace by itself.
+import (
+	"cmp"
+	"net/http"
+	"time"
+)
+
+// Adaptive finds the pace by itself. It holds two limits at once: a window of
+// requests in flight, steered by latency to just under the point where the
+// server begins to queue, and a rate, steered by refusals to just under a
+// hidden limit. Bursts of failures shrink the window, and a host that does not
+// answer gets single probes with growing pauses.
+//
+// It starts with one request at a time, StartDelay apart (100 ms if zero).
 func Adaptive(s Settings) Policy {
-	s.TargetConcurrency = 4
-	return Scrapy(s)
+	s = s.withDefaults()
+	opening := cmp.Or(s.StartDelay, seconds(openingGap))
+	p := &adaptive{
+		minDelay: s.MinDelay, maxDelay: s.MaxDelay, opening: float32(opening.Seconds()),
+		window: newWindow(s.MaxConcurrency, s.Politeness),
+	}
+	p.pace = Pace{Delay: max(min(opening, p.maxDelay), p.minDelay), Concurrency: 1, Reason: p.why.String()}
+	return p
+}
+
+// Times are in seconds.
+const (
+	openingGap = 0.1
+	// openingStep shrinks that after each success. It is gone
+	// within a second and a half, yet meets a rate limit at a modest speed.
+	openingStep = 0.93
+	// A gap shorter than this is not worth a timer.
+	shortestGap = 0.0002
+	// A silence this much longer than the pace asks for is the client's own.
+	silence = 3
+)
+
+// A million of these may be idle at once, which is why its parts use small types.
+type adaptive struct {
+	minDelay, maxDelay time.Duration
+	pace               Pace
+	epoch              time.Time
+
+	window   window
+	refusals refusals
+	failures failures
+	why      why
+	opening  float32 // the gap that it starts with, as that fades
+}
+
+// A sample is an observation with its times in seconds since the policy's epoch.
+type sample struct {
+	sent, at, latency float64
+	// Requests in flight when it was sent and when it was answered, itself included.
+	load, inFlight int
+	path           string
+}
+
+func (p *adaptive) Pace() Pace { return p.pace }
+
+func (p *adaptive) Observe(o Observation) Pace {
+	s := sample{latency: max(o.Latency-o.LocalDelay, 0).Seconds(), load: o.Ahead + 1, inFlight: o.InFlight, path: o.Path}
+	s.at = p.clock(o.Time)
+	s.sent = s.at - max(o.Time.Sub(o.Sent), o.Latency).Seconds()
+	if s.sent-p.window.pacedAt > silence+2*p.pace.Delay.Seconds() {
+		p.refusals.recount(s.sent)
+	}
+	switch {
+	case p.refusals.counts(s, &o):
+		p.refusals.refused(s, &o, p.failures.seenBefore(s.path), p.terms())
+	case o.Err != nil || o.Status >= http.StatusInternalServerError || o.Status == http.StatusRequestTimeout:
+		if p.failures.fail(s, &o) {
+			p.window.cut(s.at)
+		}
+		if p.failures.score > burstScore/2.0 { // too many to be strays
+			p.refusals.straysUntil = 0
+		}
+	default:
+		p.succeeded(s)
+	}
+	p.choose(s)
+	return p.pace
+}
+
+// The clock starts here, so that a time of zero is the distant past.
+const clockStart = 3600
+
+func (p *adaptive) clock(now time.Time) float64 {
+	if p.epoch.IsZero() {
+		p.epoch = now.Add(-clockStart * time.Second)
+	}
+	return now.Sub(p.epoch).Seconds()
+}
+
+func (p *adaptive) terms() terms {
+	return terms{politeness: p.window.politeness(), lowestRate: 1 / p.maxDelay.Seconds(), lastRate: float64(p.window.lastRate)}
+}
+
+func (p *adaptive) succeeded(s sample) {
+	if revived := p.failures.succeed(s.path); p.refusals.wasOutage(s) || revived {
+		p.opening = openingGap
+		p.window.restart(s.at)
+	}
+	if p.opening > openingGap {
+		p.opening = max(p.opening/2, openingGap)
+	} else if p.opening *= openingStep; p.opening < shortestGap {
+		p.opening = 0
+	}
+	p.refusals.succeeded(s, int(p.window.cap))
+	p.window.observe(s, p.bounds())
+}
+
+// bounds tells the window what else holds the load down.
+func (p *adaptive) bounds() bounds {
+	b := bounds{inFlight: p.window.cap, gap: float32(p.minDelay.Seconds())}
+	if c := p.refusals.connections; c != nil {
+		b.inFlight = float32(c.allowed())
+	}
+	if l := p.refusals.limit; l != nil {
+		b.gap = max(b.gap, float32(1/l.pace))
+	}
+	return b
+}
+
+// choose sets the pace from the strictest of the parts.
+func (p *adaptive) choose(s sample) {
+	concurrency, gap, because := p.window.pace(s.at)
+	if c := p.refusals.connections; c != nil && float32(c.allowed()) <= p.window.size {
+		concurrency, gap, because = c.allowed(), 0, why{cause: atConnections, a: float32(c.allowed())}
+	} else if c != nil {
+		concurrency = min(concurrency, c.allowed())
+	}
+	if opening := float64(p.opening); opening > gap {
+		gap, because = opening, why{cause: starting}
+	}
+	p.pace.Limit = 0
+	if l := p.refusals.limit; l != nil {
+		p.pace.Limit = l.rate
+		if l.delay() > gap {
+			gap, because = l.delay(), l.why()
+		}
+		if l.unbroken > 0 {
+			concurrency = 1
+		}
+	}
+	delay := min(seconds(gap), p.maxDelay)
+	if pause := min(p.failures.pause(), p.maxDelay); pause > 0 {
+		// The gap runs from the request leaving, and the pause from its failing.
+		concurrency, delay, because = 1, seconds(s.at-s.sent)+pause, why{cause: dead, a: float32(pause.Seconds())}
+	}
+	if delay.Seconds() < shortestGap {
+		delay = 0
+	}
+	if delay < p.minDelay {
+		delay = p.minDelay
+		if p.window.isPacedBy(delay.Seconds()) {
+			because = why{cause: atMinDelay}
+		}
+	}
+	p.pace.Delay, p.pace.Concurrency = delay, concurrency
+	if because != p.why {
+		p.why, p.pace.Reason = because, because.String()
+	}
+}
+
+func (p *adaptive) Resume(now time.Time, saved Pace) {
+	at := p.clock(now)
+	p.failures, p.opening = failures{}, float32(saved.Delay.Seconds())
+	p.window.resume(at, saved.Concurrency)
+	p.refusals.forget(at)
+	if saved.Limit > 0 {
+		p.opening, p.refusals.limit = 0, resumeLimit(at, saved.Limit, p.terms())
+	}
+	p.choose(sample{sent: at, at: at})
 }

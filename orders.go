@@ -25,6 +25,18 @@ const (
 	policyMargin = 1.03
 )
 
+// mayOrder is false for an outcome that could not change empty orders.
+func mayOrder(o *Observation) bool {
+	if o.RetryAfter > 0 || o.Status >= http.StatusBadRequest {
+		return true
+	}
+	if len(o.Header) == 0 {
+		return false
+	}
+	_, stated := readAllowance(o.Header, o.Time)
+	return stated || o.Header["Retry-After"] != nil || o.Header["Ratelimit-Policy"] != nil
+}
+
 func (r *orders) observe(o *Observation, maxBackoff time.Duration) {
 	if o.Err != nil && o.RetryAfter <= 0 {
 		return

@@ -84,7 +84,7 @@ func (p *Permit) decide(o *Observation, d *Decision, release bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if p.pass == nil { // behind a gate, the slot also counts those who wait there
-		o.InFlight = s.inFlight
+		o.InFlight = int(s.inFlight)
 	}
 	p.reported = true
 	s.unanswered--

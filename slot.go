@@ -13,17 +13,17 @@ type slot struct {
 	policy     Policy
 	pace       Pace
 	startDelay time.Duration
-	orders     orders
-	following  bool // the pace is another process's
+	orders     *orders // noOrders until the server gives one
 
-	inFlight   int
-	unanswered int // in flight and not yet reported
+	inFlight   int32
+	unanswered int32 // in flight and not yet reported
 	sent       uint64
 	latency    time.Duration
 	lastSent   time.Time
 	lateness   time.Duration // how far a coarse timer overshot the last gap
 	connecting time.Duration // how long after lastSent the server saw a request
-	jitter     float64       // the factor on the next gap, drawn once
+	jitter     float32       // the factor on the next gap, drawn once
+	following  bool          // the pace is another process's
 	askedAt    time.Time     // when TryAcquire first turned the next request away
 
 	queue *queue // nil while nobody waits
@@ -37,10 +37,20 @@ type slot struct {
 const timerSlack = 2 * time.Millisecond
 
 func newSlot(key string, settings *Settings) *slot {
-	s := &slot{key: key, settings: settings, policy: settings.Policy(*settings), jitter: 1}
+	s := &slot{key: key, settings: settings, policy: settings.Policy(*settings), orders: &noOrders, jitter: 1}
 	s.setPace(s.policy.Pace())
 	s.startDelay = s.pace.Delay
 	return s
+}
+
+// noOrders is shared, and never written. Most servers order nothing, and it keeps their slots small.
+var noOrders orders
+
+func (s *slot) ownOrders() *orders {
+	if s.orders == &noOrders {
+		s.orders = new(orders)
+	}
+	return s.orders
 }
 
 func (s *slot) setPace(p Pace) {
@@ -65,14 +75,16 @@ func (s *slot) floor() (gap time.Duration, reason string) {
 	return gap, reason
 }
 
-func (s *slot) jitteredDelay() time.Duration { return time.Duration(float64(s.pace.Delay) * s.jitter) }
+func (s *slot) jitteredDelay() time.Duration {
+	return time.Duration(float64(s.pace.Delay) * float64(s.jitter))
+}
 
 // due returns the earliest time for the next request, and whether there is
 // room for it in flight. The zero time means at once.
 func (s *slot) due() (at time.Time, room bool) {
-	at, room = s.orders.pausedUntil, s.inFlight < s.pace.Concurrency
+	at, room = s.orders.pausedUntil, int(s.inFlight) < s.pace.Concurrency
 	if q := s.orders.quota; q != nil {
-		quotaAt, probing := q.due(s.lastSent, s.unanswered, s.settings.MaxDelay)
+		quotaAt, probing := q.due(s.lastSent, int(s.unanswered), s.settings.MaxDelay)
 		at, room = later(at, quotaAt), room && (!probing || s.unanswered == 0)
 	}
 	gap, _ := s.floor()
@@ -108,14 +120,16 @@ func (s *slot) send(now time.Time, jitter float64) {
 	if late < 0 || late > timerSlack {
 		late = 0
 	}
-	s.lastSent, s.lateness, s.connecting, s.jitter = now, late, 0, jitter
+	s.lastSent, s.lateness, s.connecting, s.jitter = now, late, 0, float32(jitter)
 	s.inFlight++
 	s.unanswered++
 	s.sent++
 }
 
 func (s *slot) observe(o *Observation, d *Decision) {
-	s.orders.observe(o, min(s.settings.MaxDelay, s.settings.MaxWait))
+	if s.orders != &noOrders || mayOrder(o) {
+		s.ownOrders().observe(o, min(s.settings.MaxDelay, s.settings.MaxWait))
+	}
 	if s.orders.crawlDelay > 0 && o.Err == nil {
 		// A new connection delays one arrival, which would shorten the gap that the server sees next.
 		s.connecting = max(s.connecting, o.Time.Add(-o.Latency).Sub(s.lastSent))

@@ -37,7 +37,9 @@ func (t *Throttle) Restore(now time.Time, key string, state SlotState) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	s := t.slot(now, key)
-	s.orders.pause(state.PausedUntil, "paused: the server's earlier order")
+	if state.PausedUntil.After(now) {
+		s.ownOrders().pause(state.PausedUntil, "paused: the server's earlier order")
+	}
 	if state.LastSent.After(now) { // the clock has been set back
 		state.LastSent = now
 	}

@@ -52,7 +52,7 @@ func (t *Throttle) Status(key string) (SlotStatus, bool) {
 }
 
 func (s *slot) status(now time.Time) SlotStatus {
-	st := SlotStatus{Key: s.key, Pace: s.pace, Settings: *s.settings, InFlight: s.inFlight, Sent: s.sent, Latency: s.latency}
+	st := SlotStatus{Key: s.key, Pace: s.pace, Settings: *s.settings, InFlight: int(s.inFlight), Sent: s.sent, Latency: s.latency}
 	st.Floor, _ = s.floor()
 	st.Delay = max(st.Delay, st.Floor)
 	st.Allowance = -1

@@ -127,7 +127,9 @@ func (t *Throttle) SetCrawlDelay(key string, delay time.Duration) {
 		}
 		s = t.slots.add(key, t.settingsFor(key))
 	}
-	s.orders.crawlDelay = min(max(delay, 0), forever)
+	if delay = min(max(delay, 0), forever); delay != s.orders.crawlDelay {
+		s.ownOrders().crawlDelay = delay
+	}
 	t.serve(s)
 }
 
@@ -162,5 +164,5 @@ func (t *Throttle) grant(s *slot, now time.Time, waited time.Duration) Permit {
 		jitter += spread * (2*draw() - 1)
 	}
 	s.send(now, jitter)
-	return Permit{throttle: t, slot: s, sent: now, waited: waited, ahead: int32(s.inFlight - 1)}
+	return Permit{throttle: t, slot: s, sent: now, waited: waited, ahead: s.inFlight - 1}
 }

@@ -1,0 +1,50 @@
+package autothrottle
+
+// connections is a limit on requests at once. It shows itself by refusing the
+// first request that goes beyond it, where a rate limit would let many through.
+type connections struct {
+	safe    int // the most in flight that the server is known to admit
+	passed  int // successes at one more than that
+	probing bool
+	closed  bool // nothing sent since the latest incident has succeeded
+
+	since, probeAt, incidentAt float64
+}
+
+const (
+	// A refusal after this many successes at the same load is not about the load.
+	passedByChance = 4
+	passedForSure  = 24
+)
+
+// explains reports whether a refusal fits a limit on connections, and if so holds below it.
+func (c *connections) explains(s sample) bool {
+	if s.sent < c.incidentAt {
+		return true // the same news
+	}
+	if s.load <= c.safe || c.passed >= passedByChance {
+		return false
+	}
+	c.incidentAt, c.passed, c.probing, c.closed = s.at, 0, false, true
+	c.probeAt = s.at + max(holdShare*(s.at-c.since), shortestHold/2)
+	return true
+}
+
+func (c *connections) succeeded(s sample) {
+	c.probing, c.closed = s.at >= c.probeAt, c.closed && s.sent < c.incidentAt
+	if s.load <= c.safe {
+		return
+	}
+	if s.sent < c.incidentAt { // it was under way beside the one refused
+		c.safe = s.load
+	} else if c.passed++; c.passed == passedForSure {
+		c.safe, c.passed = c.safe+1, 0
+	}
+}
+
+func (c *connections) allowed() int {
+	if c.probing {
+		return c.safe + 1
+	}
+	return c.safe
+}

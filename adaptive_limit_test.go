@@ -1,0 +1,115 @@
+package autothrottle_test
+
+import (
+	"math/rand/v2"
+	"net/http"
+	"regexp"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/autothrottle/autothrottle"
+	"github.com/autothrottle/autothrottle/throttletest"
+)
+
+func limited(l throttletest.Limit) behavior { return behavior{Latency: 60 * ms, Noise: 0.3, Limit: l} }
+
+func rateOf(l throttletest.Limit) float64 {
+	if l.Quota > 0 {
+		return float64(l.Quota) / l.Window.Seconds()
+	}
+	return l.Rate
+}
+
+var hiddenLimits = []throttletest.Limit{
+	{Rate: 0.5, Burst: 3},
+	{Rate: 3, Burst: 1, RetryAfter: time.Second},
+	{Rate: 10, Burst: 5, Status: http.StatusServiceUnavailable},
+	{Rate: 10, Burst: 20, RetryAfter: 3 * time.Second},
+	{Rate: 5, Burst: 200},
+	{Rate: 40, Burst: 40},
+	{Quota: 10, Window: time.Second},
+	{Quota: 60, Window: time.Minute, RetryAfter: time.Second},
+}
+
+func TestAnHourAtAHiddenLimit(t *testing.T) {
+	for _, l := range hiddenLimits {
+		f := simulate(t, autothrottle.Settings{}, throttletest.Config{Behavior: limited(l)}, time.Hour).Total()
+		if f.Rate() < 0.9*rateOf(l) || f.Refused > max(15, f.Requests/1000) || f.Early > 0 {
+			t.Errorf("%+v: %.2f/s, %d of %d refused, %d early", l, f.Rate(), f.Refused, f.Requests, f.Early)
+		}
+	}
+}
+
+func TestARaisedLimitIsFoundWithinAsLongAsItStood(t *testing.T) {
+	for _, stood := range []time.Duration{time.Minute, 100 * time.Second, 5 * time.Minute, 8 * time.Minute, 30 * time.Minute} {
+		for _, factor := range []float64{1.5, 4} {
+			before := throttletest.Limit{Rate: 8, Burst: 5, RetryAfter: time.Second}
+			after := before
+			after.Rate *= factor
+			r := simulate(t, autothrottle.Settings{}, changing(stood, limited(before), limited(after)), 2*stood+20*time.Second)
+			if got := r.Since(2 * stood).Rate(); got < 0.8*after.Rate {
+				t.Errorf("raised to %v/s after %v: %.1f/s", after.Rate, stood, got)
+			}
+		}
+	}
+}
+
+func TestALoweredLimitIsLearnedAtOnce(t *testing.T) {
+	for _, before := range hiddenLimits {
+		after := before
+		after.Rate, after.Quota = before.Rate/2, before.Quota/2
+		f := simulate(t, autothrottle.Settings{}, changing(10*time.Minute, limited(before), limited(after)), 30*time.Minute).Since(10 * time.Minute)
+		if f.Rate() < 0.8*rateOf(after) || f.Refused > 20 {
+			t.Errorf("%+v: %.2f/s, %d refused", after, f.Rate(), f.Refused)
+		}
+	}
+}
+
+func TestALimitOnConnectionsIsNotTakenForARate(t *testing.T) {
+	for _, n := range []int{1, 2, 5} {
+		server := throttletest.Config{Behavior: limited(throttletest.Limit{Connections: n})}
+		f := simulate(t, autothrottle.Settings{}, server, 10*time.Minute).Total()
+		if f.Rate() < 0.9*float64(n)/0.06 || f.Refused > 20 {
+			t.Errorf("%d connections: %.1f/s, %d refused", n, f.Rate(), f.Refused)
+		}
+	}
+}
+
+func TestStray503sAreNotALimit(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	for _, share := range []float64{0.002, 0.01, 0.05} {
+		server := throttletest.Config{Script: make([]throttletest.Step, 30000)}
+		for i := range server.Script {
+			if server.Script[i].Latency = 100 * ms; random.Float64() < share {
+				server.Script[i].Status = http.StatusServiceUnavailable
+			}
+		}
+		if got := simulate(t, autothrottle.Settings{}, server, 5*time.Minute).Since(3 * time.Minute).Rate(); got < 55 {
+			t.Errorf("a share of %v: %.1f/s of 80", share, got)
+		}
+	}
+}
+
+// An API's client often sends in bursts, with silence between.
+func TestSilenceIsNotTakenForALowLimit(t *testing.T) {
+	server, _ := throttletest.NewModel(throttletest.Config{Behavior: limited(throttletest.Limit{Rate: 6, Burst: 10})})
+	d := drive(t, autothrottle.Settings{})
+	var last autothrottle.Decision
+	for burst := range 20 {
+		for n := range 5 + 10*burst {
+			permit, _ := d.send()
+			reply := server.Serve(d.now.Sub(epoch), "/"+strconv.Itoa(n))
+			d.now = d.now.Add(reply.Latency)
+			last = permit.Report(autothrottle.Outcome{Time: d.now, Status: reply.Status})
+			permit.Release()
+			if limit := last.New.Limit; limit > 0 && limit < 3 {
+				t.Fatalf("burst %d: %s", burst, last.Reason)
+			}
+		}
+		d.now = d.now.Add(50 * time.Second)
+	}
+	if !regexp.MustCompile(`^(holding at|trying) [\d.]+/s: `).MatchString(last.Reason) || last.New.Limit > 7 {
+		t.Errorf("ended at %+v", last.New)
+	}
+}

@@ -1,0 +1,77 @@
+package autothrottle
+
+import (
+	"math"
+	"strconv"
+)
+
+// A why is a reason before it is put into words, which happens only when it changes.
+type why struct {
+	a, b  float32
+	cause cause
+}
+
+type cause uint8
+
+const (
+	starting cause = iota
+	speedingUp
+	atKnee
+	backingOff
+	easing
+	stretching
+	atCap
+	keepingUp
+	overloaded
+	atMinDelay
+	atConnections
+	holding
+	probing
+	dead
+)
+
+func (w why) String() string {
+	switch w.cause {
+	case speedingUp:
+		return "speeding up to " + figure(w.a) + " in flight: no queue"
+	case atKnee:
+		return "holding at " + figure(w.a) + " in flight: more would queue"
+	case backingOff:
+		return "slowing to " + figure(w.a) + " in flight: latency rose"
+	case easing:
+		return "easing to " + figure(w.a) + " in flight, to test latency"
+	case stretching:
+		return "trying " + figure(w.a) + " in flight, to test for room"
+	case atCap:
+		return "at the cap of " + figure(w.a) + " in flight: no queue"
+	case keepingUp:
+		return "keeping up with demand: no queue"
+	case overloaded:
+		return "held to " + figure(w.a) + " in flight: a burst of failures"
+	case atMinDelay:
+		return "held at the minimum delay"
+	case atConnections:
+		return "holding at " + figure(w.a) + " in flight: more are refused"
+	case holding:
+		return "holding at " + figure(w.a) + "/s: refused above " + figure(w.b) + "/s"
+	case probing:
+		return "trying " + figure(w.a) + "/s: was refused above " + figure(w.b) + "/s"
+	case dead:
+		return "no answer: one probe after " + figure(w.a) + "s"
+	}
+	return "starting gently"
+}
+
+// figure rounds to what a person wants to read: 0.25, 9.2, 140.
+func figure(x float32) string {
+	scale := 1.0
+	switch {
+	case x < 0.1:
+		scale = 1000
+	case x < 1:
+		scale = 100
+	case x < 100:
+		scale = 10
+	}
+	return strconv.FormatFloat(math.Round(float64(x)*scale)/scale, 'f', -1, 64)
+}
