@@ -68,6 +68,7 @@ Nothing leaves this machine.`,
 		c.tuning.Register(flags)
 		c.pacing = flags
 	})
+	cmd.AddCommand(newTournamentCommand())
 	return cmd
 }
 
