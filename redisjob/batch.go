@@ -60,7 +60,7 @@ func (w *worker) nextBatch() *batch {
 		n++
 	}
 	b := &batch{ops: slices.Clone(w.outbox[:n]), args: make([]any, 0, 4*n+8)}
-	b.args = append(b.args, w.id, w.batches+1, w.notesRead, frontier.MaxHeldKeys)
+	b.args = append(b.args, w.id, w.batches+1, w.notesRead, frontier.MaxHeldKeys, w.pagesWanted())
 	for _, o := range b.ops {
 		b.args = append(b.args, string(o.kind), o.name, o.value, o.extra)
 	}
@@ -85,6 +85,7 @@ func (w *worker) absorb(b *batch, r reply, sent time.Time) {
 	// in roughly the order in which they were found.
 	w.serial = max(w.serial, uint64(r.number(0))<<16)
 	w.counts = r.counts(1)
+	w.budget.spent, w.budget.promised = r.pages(1), int(r.number(7))
 	notes := r.list(3)
 	for i := range notes {
 		w.learn(notes.text(i))
@@ -117,6 +118,7 @@ func (w *worker) confirm(ops []*op, at time.Time) {
 		switch o.kind {
 		case opFinish:
 			w.unconfirmed--
+			w.budget.written--
 			delete(w.hosts[o.name].out, o.value)
 		case opRelease, opDefer:
 			delete(w.hosts, o.name)
@@ -177,6 +179,7 @@ func (w *worker) forget() {
 	}
 	w.outbox = append(again, orphans(w.outbox)...)
 	w.staged, w.shaky, w.unconfirmed, w.notesRead = nil, nil, 0, 0
+	w.budget.promised, w.budget.written = 0, 0
 	clear(w.cache)
 	clear(w.hosts)
 	clear(w.taken)

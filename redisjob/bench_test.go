@@ -3,13 +3,15 @@ package redisjob
 import (
 	"fmt"
 	"strconv"
-	"sync"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/autothrottle/autothrottle/crawl"
 	"github.com/autothrottle/autothrottle/internal/frontier"
 	"github.com/autothrottle/autothrottle/internal/redistest"
+	"github.com/autothrottle/autothrottle/throttletest"
 )
 
 // serverFigures reads the totals that the benchmarks take differences of.
@@ -22,8 +24,10 @@ func serverFigures(b *testing.B, client *redis.Client) map[string]float64 {
 		return n
 	}
 	var scripts float64
-	_, err := fmt.Sscanf(client.InfoMap(b.Context(), "commandstats").Item("Commandstats", "cmdstat_evalsha"), "calls=%g", &scripts)
-	check(b, err)
+	if calls := client.InfoMap(b.Context(), "commandstats").Item("Commandstats", "cmdstat_evalsha"); calls != "" {
+		_, err := fmt.Sscanf(calls, "calls=%g", &scripts)
+		check(b, err)
+	}
 	return map[string]float64{
 		"round-trips":  scripts,
 		"commands":     number("Stats", "total_commands_processed"),
@@ -34,27 +38,50 @@ func serverFigures(b *testing.B, client *redis.Client) map[string]float64 {
 	}
 }
 
-// BenchmarkPage is what a page costs Redis when three workers share 100 hosts
-// and fetching takes no time. Run it with -benchtime 1x.
-func BenchmarkPage(b *testing.B) {
+// reportCost runs a job on a new server, and reports what each page cost it.
+func reportCost(b *testing.B, job func(*redis.Client) (pages int)) {
 	for b.Loop() {
 		client := redistest.Start(b, redistest.Options{AppendOnly: true}).Client()
 		check(b, client.ConfigSet(b.Context(), "auto-aof-rewrite-percentage", "0").Err())
-		workers := []*worker{join(b, client), join(b, client), join(b, client)}
-		s, before := newWeb(100, 1000), serverFigures(b, client)
-		var group sync.WaitGroup
-		for _, w := range workers {
-			group.Go(func() {
-				if _, err := s.crawl(b.Context(), w, nil); err != nil {
-					b.Error(err)
-				}
-			})
-		}
-		group.Wait()
-		s.verify(b, 0)
+		before := serverFigures(b, client)
+		pages := job(client)
 		for name, total := range serverFigures(b, client) {
-			b.ReportMetric((total-before[name])/float64(s.total), name+"/page")
+			b.ReportMetric((total-before[name])/float64(pages), name+"/page")
 		}
+	}
+}
+
+// BenchmarkPage is what a page costs Redis. Run it with -benchtime 1x.
+func BenchmarkPage(b *testing.B) {
+	b.Run("no fetching", func(b *testing.B) {
+		reportCost(b, func(client *redis.Client) int {
+			s := newWeb(100, 1000)
+			s.crawlTogether(b, nil, join(b, client), join(b, client), join(b, client))()
+			s.verify(b, 0)
+			return s.total
+		})
+	})
+	for _, c := range []struct {
+		name                   string
+		crawlers, hosts, pages int
+		latency                time.Duration
+	}{
+		{"one site", 1, 1, 2000, 20 * time.Millisecond},
+		{"many slow hosts", 3, 500, 100, 100 * time.Millisecond},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			config := manyHosts(b, c.hosts, throttletest.Config{
+				Behavior: throttletest.Behavior{Latency: c.latency}, Site: throttletest.Site{Pages: c.pages},
+			})
+			reportCost(b, func(client *redis.Client) int {
+				config.Job = newJob(b, client)
+				results := runCrawlers(b, c.crawlers, config)
+				if results[crawl.Fetched] != c.hosts*c.pages {
+					b.Errorf("results %v, want %d pages", results, c.hosts*c.pages)
+				}
+				return results[crawl.Fetched]
+			})
+		})
 	}
 }
 

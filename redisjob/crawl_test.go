@@ -6,13 +6,19 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
+	"net/url"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/autothrottle/autothrottle"
 	"github.com/autothrottle/autothrottle/crawl"
 	"github.com/autothrottle/autothrottle/internal/redistest"
+	"github.com/autothrottle/autothrottle/throttletest"
 )
 
 // startCrawler runs a real crawler as a worker of j, until stop returns its error.
@@ -31,6 +37,46 @@ func startCrawler(t *testing.T, j *Job, start string) (throttle *autothrottle.Th
 		cancel()
 		return <-ended
 	}
+}
+
+// manyHosts returns the settings to crawl one site under so many host names.
+func manyHosts(t testing.TB, hosts int, site throttletest.Config) crawl.Config {
+	server, err := throttletest.Start(site)
+	check(t, err)
+	t.Cleanup(server.Close)
+	address := netip.MustParseAddrPort(strings.TrimPrefix(server.URL, "http://"))
+	config := crawl.Config{Network: crawl.Network{
+		Resolve: func(context.Context, string) ([]netip.Addr, error) { return []netip.Addr{address.Addr()}, nil },
+		Proxy:   func(*url.URL) (*url.URL, error) { return nil, nil },
+	}}
+	for n := range hosts {
+		config.Start = append(config.Start, fmt.Sprintf("http://h%d.test:%d/", n, address.Port()))
+	}
+	return config
+}
+
+// runCrawlers runs so many real crawlers to their end, and adds up their results.
+func runCrawlers(t testing.TB, crawlers int, config crawl.Config) map[crawl.Result]int {
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	summaries := make([]crawl.Summary, crawlers)
+	var group errgroup.Group
+	for i := range crawlers {
+		crawler, err := crawl.New(config)
+		check(t, err)
+		group.Go(func() (err error) {
+			summaries[i], err = crawler.Run(ctx)
+			return err
+		})
+	}
+	check(t, group.Wait())
+	results := map[crawl.Result]int{}
+	for _, s := range summaries {
+		for result, n := range s.Results {
+			results[result] += n
+		}
+	}
+	return results
 }
 
 func TestRetryAfterFollowsAHostToTheNextCrawler(t *testing.T) {

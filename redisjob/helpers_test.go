@@ -44,7 +44,12 @@ func newJob(t testing.TB, client redis.UniversalClient) *Job {
 
 func join(t testing.TB, client redis.UniversalClient) *worker {
 	t.Helper()
-	f, err := newJob(t, client).Join(t.Context(), testScope)
+	return joinScope(t, client, testScope)
+}
+
+func joinScope(t testing.TB, client redis.UniversalClient, scope frontier.Scope) *worker {
+	t.Helper()
+	f, err := newJob(t, client).Join(t.Context(), scope)
 	check(t, err)
 	t.Cleanup(func() { check(t, f.Close()) })
 	return f.(*worker)
@@ -175,7 +180,7 @@ func (s *web) crawl(ctx context.Context, f frontier.Frontier, gate func()) (fetc
 }
 
 // crawlTogether starts the workers, and returns a function that waits for them.
-func (s *web) crawlTogether(t *testing.T, gate func(), workers ...*worker) (wait func()) {
+func (s *web) crawlTogether(t testing.TB, gate func(), workers ...*worker) (wait func()) {
 	var group sync.WaitGroup
 	for _, w := range workers {
 		group.Go(func() {

@@ -52,7 +52,7 @@ const keyFormat = "autothrottle:job:v1:{%s}:%s"
 // keyNames are in the order that lua/common.lua expects.
 var keyNames = []string{
 	"meta", "seen", "queue", "line", "owners", "held", "stirred", "deferred", "states", "paused",
-	"workers", "batches", "loads", "progress", "notes", "records",
+	"workers", "batches", "loads", "progress", "notes", "records", "promised",
 }
 
 const maxNameLength = 200

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -53,6 +54,7 @@ func (j *Job) newWorker(scope frontier.Scope) *worker {
 		exchanged: make(chan struct{}),
 	}
 	maps.Copy(w.scope, scope)
+	w.budget.limit, _ = strconv.Atoi(scope[limitSetting]) // 0 if it is absent
 	return w
 }
 
@@ -67,7 +69,7 @@ func (w *worker) join(ctx context.Context, mayCreate bool) error {
 	if err != nil {
 		return err
 	}
-	values, err := w.job.run(ctx, joinScript, w.nextID, w.id, scope, mayCreate).Slice()
+	values, err := w.job.run(ctx, joinScript, w.nextID, w.id, scope, mayCreate, w.budget.limit).Slice()
 	if err != nil {
 		return err
 	}
@@ -78,7 +80,7 @@ func (w *worker) join(ctx context.Context, mayCreate bool) error {
 	w.id, w.nextID, w.batches = w.nextID, "", 0
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.counts = r.counts(1) // a page budget needs them before the first exchange
+	w.counts, w.budget.spent = r.counts(1), r.pages(1)
 	return nil
 }
 

@@ -41,6 +41,8 @@ func (w *worker) bufferSize() int { return min(maxBuffer, bufferBudget/max(1, le
 
 func (h *host) leaving() bool { return h.surplus || h.deferred || h.released }
 
+func (h *host) waiting() int { return max(0, h.length-len(h.out)) }
+
 func (h *host) needsFill(bufferSize int) bool {
 	return !h.leaving() && (h.overtaken || len(h.buffer) <= bufferSize/4 && h.length > len(h.buffer)+len(h.out))
 }
@@ -84,7 +86,7 @@ func (w *worker) tell(kind frontier.EventKind, h *host) {
 }
 
 func (w *worker) hasWork(h *host) bool {
-	return len(h.buffer) > 0 && !h.leaving() && w.unconfirmed < maxUnconfirmed
+	return len(h.buffer) > 0 && !h.leaving() && w.unconfirmed < maxUnconfirmed && w.withinBudget()
 }
 
 func (w *worker) tellIfReady(h *host) {
@@ -97,6 +99,9 @@ func (w *worker) ready(key string) bool {
 	h := w.hosts[key]
 	if h == nil || !w.checkLease() {
 		return false
+	}
+	if !h.refused && !w.withinBudget() {
+		notify(w.kick)
 	}
 	h.refused = !w.hasWork(h)
 	return !h.refused
@@ -160,7 +165,7 @@ func (w *worker) Waiting(key string) int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if h := w.hosts[key]; h != nil {
-		return max(0, h.length-len(h.out))
+		return h.waiting()
 	}
 	return 0
 }

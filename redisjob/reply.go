@@ -31,6 +31,9 @@ func (r reply) rows(i int) []reply {
 	return rows
 }
 
+// pages reads, from a list of counts, how much of the page limit is spent.
+func (r reply) pages(i int) int { return int(r.list(i).number(3)) }
+
 func (r reply) counts(i int) frontier.Counts {
 	c := r.list(i)
 	return frontier.Counts{Finished: c.number(0), Pending: c.number(1) - c.number(2), Deferred: c.number(2)}

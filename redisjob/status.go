@@ -14,7 +14,7 @@ type Status struct {
 	Pending  int64 // requests waiting or being fetched
 	Deferred int64 // requests left for a later run
 	Hosts    int   // hosts that are leased or wait for a worker
-	Done     bool  // the job has begun, and nothing is pending
+	Done     bool  // the job has begun, and nothing is pending or its page limit is reached
 	Workers  []Worker
 	Paused   []Pause // the 1,000 longest, longest first
 }
@@ -42,14 +42,14 @@ func (j *Job) Status(ctx context.Context) (Status, error) {
 		return Status{}, j.wrap(err)
 	}
 	r := reply(values)
-	counts := r.counts(1)
+	counts, pages := r.counts(1), budget{limit: int(r.number(5)), spent: r.pages(1)}
 	s := Status{
 		Created:  time.UnixMilli(r.number(0)),
 		Finished: counts.Finished,
 		Pending:  counts.Pending,
 		Deferred: counts.Deferred,
 		Hosts:    int(r.number(2)),
-		Done:     counts.Pending == 0 && counts.Finished+counts.Deferred > 0,
+		Done:     counts.Pending == 0 && counts.Finished+counts.Deferred > 0 || pages.exhausted(),
 	}
 	for _, w := range r.rows(3) {
 		s.Workers = append(s.Workers, Worker{ID: w.text(0), Hosts: int(w.number(1)), Finished: w.number(2), LastSeen: w.duration(3)})

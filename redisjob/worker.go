@@ -50,6 +50,7 @@ type worker struct {
 	unconfirmed int // finishes that are staged or in the outbox
 	checkpoints uint64
 	counts      frontier.Counts
+	budget      budget
 	news        frontier.Changes
 }
 
@@ -143,6 +144,7 @@ func (w *worker) Take(key string) (frontier.Request, bool, error) {
 	h.buffer = h.buffer[1:]
 	h.out[entry] = true
 	h.taken++
+	w.budget.recent++
 	w.tickets++
 	r.Ticket = w.tickets
 	w.taken[r.Ticket] = takenEntry{h, entry}
@@ -161,6 +163,7 @@ func (w *worker) Finish(r frontier.Request, links []frontier.Request) error {
 		}
 		w.staged = append(w.staged, &op{kind: opFinish, name: t.host.name, value: t.entry})
 		w.unconfirmed++
+		w.budget.written++
 		if len(t.host.buffer) == 0 && len(links) > 0 {
 			notify(w.kick)
 		}
@@ -221,7 +224,7 @@ func (w *worker) Done() bool {
 
 func (w *worker) done() bool {
 	adds := func(o *op) bool { return o.kind == opAdd }
-	return w.leased && w.counts.Pending == 0 && !slices.ContainsFunc(w.outbox, adds)
+	return w.leased && (w.counts.Pending == 0 || w.budget.exhausted()) && !slices.ContainsFunc(w.outbox, adds)
 }
 
 func (w *worker) Close() error {

@@ -72,6 +72,8 @@ func jobCommand(verb, short string, act func(cmd *cobra.Command, name string, jo
 func printStatus(out io.Writer, name string, s redisjob.Status) error {
 	state := "running"
 	switch {
+	case s.Done && s.Pending > 0:
+		state = "finished at its page limit"
 	case s.Done && s.Deferred > 0:
 		state = "finished for now; run it again later for the deferred URLs"
 	case s.Done:

@@ -36,7 +36,10 @@ a\x1b.test   1m30s
 	if got := printed(); got != want {
 		t.Errorf("got:\n%swant:\n%s", got, want)
 	}
-	if status.Done = true; !strings.Contains(printed(), "finished for now") {
+	if status.Done = true; !strings.Contains(printed(), "finished at its page limit") {
+		t.Errorf("a job that ended with URLs waiting is shown as:\n%s", printed())
+	}
+	if status.Pending = 0; !strings.Contains(printed(), "finished for now") {
 		t.Errorf("a job with deferred URLs is shown as:\n%s", printed())
 	}
 }

@@ -1,7 +1,7 @@
 -- The start of every script. docs/shared-crawl.md describes the keys, which
 -- come in the order of keyNames in job.go.
 local meta, seen, queue, line, owners, held, stirred, deferred, states, paused,
-  workers, batches, loads, progress, notes, records = unpack(KEYS)
+  workers, batches, loads, progress, notes, records, promised = unpack(KEYS)
 
 local clock = redis.call('TIME')
 ---@type integer milliseconds on Redis's clock
@@ -56,7 +56,7 @@ local function evict(worker)
     release(worker, host)
   end
   redis.call('ZREM', workers, worker)
-  for _, hash in ipairs({ batches, loads, progress }) do
+  for _, hash in ipairs({ batches, loads, progress, promised }) do
     redis.call('HDEL', hash, worker)
   end
 end
@@ -67,9 +67,9 @@ local function evict_expired()
   end
 end
 
---- Finished, unfinished and deferred requests.
+--- Finished, unfinished and deferred requests, and the pages among the first.
 ---@return integer[]
 local function counts()
-  local values = redis.call('HMGET', meta, 'finished', 'unfinished', 'deferred')
-  return { tonumber(values[1]) or 0, tonumber(values[2]) or 0, tonumber(values[3]) or 0 }
+  local values = redis.call('HMGET', meta, 'finished', 'unfinished', 'deferred', 'pages')
+  return { tonumber(values[1]) or 0, tonumber(values[2]) or 0, tonumber(values[3]) or 0, tonumber(values[4]) or 0 }
 end

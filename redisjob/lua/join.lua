@@ -1,11 +1,11 @@
 -- Enters a worker. Returns the job's scope and counts, or nil if there is no
 -- job and it may not create one. The worker has joined only if the scope is its own.
----@type string, string, string, boolean
-local worker, previous, scope, may_create = ARGV[1], ARGV[2], ARGV[3], ARGV[4] == '1'
+---@type string, string, string, boolean, string
+local worker, previous, scope, may_create, limit = ARGV[1], ARGV[2], ARGV[3], ARGV[4] == '1', ARGV[5]
 
 local stored = redis.call('HGET', meta, 'scope')
 if not stored and may_create then
-  redis.call('HSET', meta, 'scope', scope, 'created', now)
+  redis.call('HSET', meta, 'scope', scope, 'created', now, 'limit', limit)
 elseif stored ~= scope then
   return stored and { stored }
 end

@@ -19,4 +19,5 @@ local ends = redis.call('ZREVRANGEBYSCORE', paused, '+inf', now + 1, 'WITHSCORES
 for i = 1, #ends, 2 do
   pauses[#pauses + 1] = { ends[i], ends[i + 1] - now }
 end
-return { tonumber(created), counts(), redis.call('HLEN', owners) + redis.call('ZCARD', line), alive, pauses }
+return { tonumber(created), counts(), redis.call('HLEN', owners) + redis.call('ZCARD', line), alive, pauses,
+  tonumber(redis.call('HGET', meta, 'limit')) or 0 }

@@ -4,7 +4,9 @@
 -- or Redis has lost writes.
 ---@type string, integer, integer, integer
 local worker, batch, notes_known, max_hosts = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
-local FIRST_OP = 5
+---@type integer of the job's page limit, counting those that this batch finishes
+local pages_wanted = tonumber(ARGV[5])
+local FIRST_OP = 6
 
 -- A worker silent for this long is given no share, though it keeps its hosts.
 local QUIET = 2000
@@ -118,7 +120,29 @@ publish_added()
 if finished > 0 then
   redis.call('HINCRBY', meta, 'finished', finished)
   redis.call('HINCRBY', meta, 'unfinished', -finished)
+  redis.call('HINCRBY', meta, 'pages', finished)
   redis.call('HINCRBY', progress, worker, finished)
+end
+
+--- Sets aside for the worker as many of the pages that it wants as the job's
+--- limit has left.
+---@return integer
+local function promise()
+  local values = redis.call('HMGET', meta, 'limit', 'pages')
+  local left = tonumber(values[1]) or 0
+  if left == 0 then
+    return 0
+  elseif repeated then
+    return tonumber(redis.call('HGET', promised, worker))
+  end
+  left = left - (tonumber(values[2]) or 0)
+  redis.call('HDEL', promised, worker)
+  for _, others in ipairs(redis.call('HVALS', promised)) do
+    left = left - others
+  end
+  local own = math.min(pages_wanted - finished, left)
+  redis.call('HSET', promised, worker, own)
+  return own
 end
 
 --- How many hosts the worker should hold, and how many it does. Its share is
@@ -169,4 +193,4 @@ for host in pairs(changed) do
   lengths[#lengths + 1] = { host, length(host) }
 end
 
-return { now, counts(), quota, redis.call('LRANGE', notes, notes_known, -1), gained, lengths, fills }
+return { now, counts(), quota, redis.call('LRANGE', notes, notes_known, -1), gained, lengths, fills, promise() }
