@@ -51,16 +51,7 @@ func (s *scheduler) feedStarved(now time.Time) {
 	}
 }
 
+// budgetSpent is never true in a job, whose frontier keeps the limit for all workers.
 func (s *scheduler) budgetSpent() bool {
-	return s.cfg.MaxPages > 0 && s.pages+s.reserved >= s.cfg.MaxPages
-}
-
-// countOthersPages charges a job's page limit with what all its workers have finished.
-func (s *scheduler) countOthersPages() {
-	if s.cfg.Job == nil || s.cfg.MaxPages == 0 {
-		return
-	}
-	if s.pages = max(s.pages, int(s.frontier.Counts().Finished)); s.budgetSpent() {
-		signal(s.drained)
-	}
+	return s.cfg.Job == nil && s.cfg.MaxPages > 0 && s.pages+s.reserved >= s.cfg.MaxPages
 }

@@ -82,11 +82,12 @@ func (l *ledger) finish(t *task, r *result) {
 	defer l.unwritten.Add(-1)
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	isPage := r.record != nil && r.record.Result != Forbidden && t.Sitemap == 0
+	t.entry.NotPage = !isPage
 	// After a stop, the result may be one that the stop has cut short.
 	if l.ctx.Err() != nil || !l.check(l.write(t, r)) {
 		return
 	}
-	isPage := r.record != nil && r.record.Result != Forbidden && t.Sitemap == 0
 	if isPage {
 		l.pass.Pages++
 	}
@@ -103,24 +104,18 @@ func (l *ledger) finish(t *task, r *result) {
 			s.yield(time.Now(), found.Key, found.Priority)
 		}
 	}
-	s.countOthersPages()
-	interval := l.checkpointInterval(s.pages)
 	s.mu.Unlock()
 
-	if l.unsaved++; l.unsaved >= interval {
+	if l.unsaved++; l.unsaved >= l.checkpointInterval() {
 		l.check(l.save())
 	}
 }
 
-func (l *ledger) checkpointInterval(pages int) int {
-	switch {
-	case !l.cfg.durable():
-		return checkpointEveryTemporary
-	case l.cfg.Job != nil && l.cfg.MaxPages > 0:
-		// Workers learn of each other's pages at checkpoints, so the end needs more of them.
-		return min(checkpointEvery, (l.cfg.MaxPages-pages)/20)
+func (l *ledger) checkpointInterval() int {
+	if l.cfg.durable() {
+		return checkpointEvery
 	}
-	return checkpointEvery
+	return checkpointEveryTemporary
 }
 
 func (l *ledger) write(t *task, r *result) error {

@@ -47,7 +47,7 @@ func (r *run) open() error {
 		if err != nil {
 			return err
 		}
-		r.frontier, r.scheduler.pages = shared, int(shared.Counts().Finished)
+		r.frontier = shared
 	case r.cfg.State != "":
 		store, err := frontier.Open(r.cfg.State)
 		if err != nil {
@@ -188,7 +188,7 @@ func (r *run) jobScope() frontier.Scope {
 		"ignore-traps":         strconv.FormatBool(r.cfg.IgnoreTraps),
 		"allow-private":        strconv.FormatBool(r.cfg.AllowPrivate),
 		"max-depth":            strconv.Itoa(r.cfg.MaxDepth),
-		"max-pages":            strconv.Itoa(r.cfg.MaxPages),
+		frontier.PageLimit:     strconv.Itoa(r.cfg.MaxPages),
 		"max-host-pages":       strconv.Itoa(r.cfg.MaxHostPages),
 		"page limits of hosts": fmt.Sprint(hostPages),
 		"group-by":             [...]string{"host", "domain", "ip"}[r.cfg.GroupBy],

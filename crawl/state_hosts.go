@@ -29,7 +29,6 @@ func (s *scheduler) markUnsaved(h *host) {
 func (s *scheduler) saveHosts() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.countOthersPages()
 	for len(s.unsaved) > 0 {
 		h := s.unsaved[len(s.unsaved)-1]
 		s.unsaved, h.unsaved = s.unsaved[:len(s.unsaved)-1], false

@@ -121,6 +121,10 @@ type Job interface {
 // name that a user knows them under. A long value should be a digest.
 type Scope map[string]string
 
+// PageLimit names the setting in a [Scope] that a job enforces itself: its
+// workers take no more requests than that in all, and are then done. Zero means no limit.
+const PageLimit = "max-pages"
+
 // Changes is a frontier's news. Apply the notes first, then the events in order.
 type Changes struct {
 	Notes  []string // from Announce, this process's own included

@@ -17,4 +17,6 @@ type Request struct {
 
 	// Ticket is set by Take, and names the request to Finish and Return.
 	Ticket uint64
+	// NotPage tells Finish that the request does not count towards a job's [PageLimit].
+	NotPage bool
 }
