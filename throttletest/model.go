@@ -32,6 +32,7 @@ type Model struct {
 	now         time.Duration
 	lastArrival time.Duration // negative before the first
 	inside      deadlines     // when each of the client's requests leaves
+	hanging     int           // requests that hang on a Server's sockets
 	workers     pool
 	limiter     limiter
 	quietFrom   time.Duration // with quietUntil, the running Retry-After
@@ -78,7 +79,7 @@ func (m *Model) Serve(now time.Duration, path string) Reply {
 	now = m.now
 	stats, inside := m.timeline.at(now), m.inside.after(now)
 	stats.Requests++
-	stats.Peak = max(stats.Peak, inside+1)
+	stats.Peak = max(stats.Peak, inside+m.hanging+1)
 	if m.lastArrival >= 0 {
 		stats.addGap(now - m.lastArrival)
 	}

@@ -35,6 +35,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	reply := s.arrive(r)
 	if reply.Status == Hang {
+		defer s.endHang()
 		reply.Latency = never
 	}
 	if !sleep(r.Context(), reply.Latency) || reply.Status == Reset {

@@ -118,8 +118,18 @@ func (s *Server) arrive(r *http.Request) Reply {
 	defer s.mu.Unlock()
 	now := time.Since(s.started)
 	reply := s.model.Serve(now, r.URL.Path)
+	if reply.Status == Hang {
+		s.model.hanging++
+	}
 	if !s.config.Socket.Unrecorded {
 		s.requests = append(s.requests, Request{At: now, Path: r.URL.Path, Header: r.Header.Clone(), Reply: reply})
 	}
 	return reply
+}
+
+// endHang notes that a client has given up on a request that hung.
+func (s *Server) endHang() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.model.hanging--
 }

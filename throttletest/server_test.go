@@ -53,6 +53,19 @@ func mustGet(t *testing.T, s *throttletest.Server, path string) fetched {
 	return page
 }
 
+func TestRequestsThatHangCountTowardsThePeak(t *testing.T) {
+	s := start(t, config{Behavior: behavior{Down: throttletest.Hang}})
+	for n := range 3 {
+		go func() { _, _ = get(t.Context(), s, "/") }()
+		for s.Stats().Requests <= n {
+			time.Sleep(ms)
+		}
+	}
+	if peak := s.Stats().Peak; peak != 3 {
+		t.Errorf("peak %d, want 3", peak)
+	}
+}
+
 func TestSiteLinksEveryPageInOrder(t *testing.T) {
 	site := throttletest.Site{Pages: 120, PageSize: 3000, Links: 4, SectionPages: 25, Redirects: 0.3, Gzip: true}
 	s := start(t, config{Site: site})

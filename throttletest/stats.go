@@ -19,7 +19,9 @@ type Stats struct {
 	// Early counts those that arrived while a Retry-After was running, except
 	// within 100 ms of its reaching the client: they may have been on their way.
 	Early int
-	// Peak is the most requests that the client had in the server at once.
+	// Peak is the most requests that the client had in the server at once. A
+	// [Server] counts a [Hang] until the client gives up. A [Model] is not told
+	// when that is, and counts it only as it arrives.
 	Peak int
 	// MinGap is the shortest time from one arrival to the next. It is zero
 	// until there have been two.

@@ -80,6 +80,9 @@ func (c *labCommand) setSeed(text string) (err error) {
 }
 
 func (c *labCommand) run(cmd *cobra.Command, names []string) error {
+	if c.list && c.json {
+		return usageErrorf("--list has no JSON form; leave out --json")
+	}
 	if c.list {
 		return lab.WriteList(cmd.OutOrStdout())
 	}

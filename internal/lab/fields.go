@@ -34,8 +34,8 @@ func behaviorFields(b *throttletest.Behavior) []field {
 		{"noise", into(&b.Noise, number(maxNoise)), "`SIGMA` of the log-normal spread of that time, such as 0.3"},
 		{"network", into(&b.Network, parseDuration), "round-trip `DURATION`, which occupies no worker"},
 		{"body", into(&b.Body, parseDuration), "`DURATION` that a body takes after its headers"},
-		{"workers", into(&b.Workers, parseCount), "work on `N` pages at once, and queue the rest (default no limit)"},
-		{"queue", into(&b.Queue, parseCount), "let `N` requests wait for a worker (default no limit)"},
+		{"workers", into(&b.Workers, parseCapacity), "work on `N` pages at once, and queue the rest (default no limit)"},
+		{"queue", into(&b.Queue, parseCapacity), "let `N` requests wait for a worker (default no limit)"},
 		{"overflow", into(&b.Overflow, parseStatus), "`STATUS` when the queue is full: a number, reset or hang (default 502)"},
 		{"visitors", into(&b.Visitors, parseRate), "`RATE` of requests from other people, as in 20/s"},
 		{"heavy-pages", into(&b.HeavyPages, parseShare), "`SHARE` of pages that cost ten times the work, as in 5%"},
@@ -157,6 +157,17 @@ func parseCount(text string) (int, error) {
 		return 0, fmt.Errorf("%q is not a whole number from 0 to %d", text, maxCount)
 	}
 	return n, nil
+}
+
+// parseCapacity refuses 0, which reads as no room at all but would mean no limit.
+func parseCapacity(text string) (int, error) {
+	if isOff(text) && text != "0" {
+		return 0, nil
+	}
+	if n, err := parseCount(text); err == nil && n > 0 {
+		return n, nil
+	}
+	return 0, fmt.Errorf("%q is not a whole number from 1 to %d, or none for no limit", text, maxCount)
 }
 
 func number(most float64) func(string) (float64, error) {

@@ -61,16 +61,17 @@ func (r Result) Mismatched() bool { return r.Reproduction != nil && !r.OK }
 // published figure, or nil if none did.
 func Mismatches(results []Result) error {
 	var names []string
+	var onSockets bool
 	for _, r := range results {
 		if r.Mismatched() {
-			names = append(names, r.Name)
+			names, onSockets = append(names, r.Name), r.Real
 		}
 	}
 	if names == nil {
 		return nil
 	}
 	err := fmt.Errorf("missed the published figures: %s", strings.Join(names, ", "))
-	if results[0].Real {
+	if onSockets {
 		err = fmt.Errorf("%w; a busy machine lengthens real latencies", err)
 	}
 	return err
@@ -176,7 +177,9 @@ func (e Experiment) conclude(ctx context.Context, attempts []*attempt) (Result, 
 		if r.Reproduction, err = e.published.compare(ctx, first); err != nil {
 			return r, err
 		}
-		first.note(r.summary())
+		for _, sentence := range r.summary() {
+			first.note(sentence)
+		}
 		return r, nil
 	}
 	for _, a := range attempts {

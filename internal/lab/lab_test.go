@@ -80,6 +80,22 @@ func TestAnotherRuleIsAMismatch(t *testing.T) {
 	}
 }
 
+// The debug lines end before the exempt responses do, so they cannot show this.
+func TestADelayMovedByExemptResponsesIsAMismatch(t *testing.T) {
+	e := named(t, "exempt")[0]
+	a := attempt{trial: e.trials[0]}
+	if err := a.run(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	moved := autothrottle.Decision{New: autothrottle.Pace{Delay: time.Second}}
+	moved.Exempt = true
+	m := a.meters[siteName]
+	m.record(&moved, true)
+	if missed := failed(e.published.check(m.measurement("", 0, time.Second))); len(missed) != 1 || missed[0].Name != "final delay" {
+		t.Errorf("missed %+v, want the final delay", missed)
+	}
+}
+
 // stalls is Scrapy's rule on a machine that loses 300 ms in every response.
 type stalls struct{ autothrottle.Policy }
 
@@ -108,15 +124,42 @@ func TestAMissOnSocketsIsRunAgain(t *testing.T) {
 		if r.OK != wantOK || r.Runs != min(disturbed+1, maxRuns) || (Mismatches(results) == nil) != wantOK {
 			t.Errorf("%d disturbed runs: got %+v", disturbed, r.Reproduction)
 		}
-		var text strings.Builder
-		if err := errors.Join(WriteText(&text, results), page.Write(&text)); err != nil {
+		var text, lines, html strings.Builder
+		if err := errors.Join(WriteText(&text, results), WriteJSON(&lines, results), page.Write(&html)); err != nil {
 			t.Fatal(err)
 		}
-		for _, want := range []string{fmt.Sprintf("brief (%d runs)", r.Runs), `"total":2,`} {
-			if !strings.Contains(text.String(), want) {
-				t.Errorf("%d disturbed runs: the output lacks %s", disturbed, want)
+		miss := fmt.Sprintf("Run %d of %d missed: final delay ", r.Runs-1, r.Runs)
+		for output, wants := range map[*strings.Builder][]string{
+			&text:  {fmt.Sprintf("%s on run %d", verdict(wantOK), r.Runs), "brief: " + miss},
+			&lines: {`"misses":[[{"name":"final delay",`},
+			&html:  {"Result: " + verdict(wantOK), miss, `"total":2,`},
+		} {
+			for _, want := range wants {
+				if !strings.Contains(output.String(), want) {
+					t.Errorf("%d disturbed runs: the output lacks %s", disturbed, want)
+				}
 			}
 		}
+	}
+}
+
+func TestAnInterruptedRealRunIsCharted(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	e := named(t, "converge-1")[0]
+	e.trials[0].hosts[0].Exempt = func(n int) bool {
+		if n > 0 { // the first response has arrived
+			cancel()
+		}
+		return false
+	}
+	page := report.New("")
+	if _, err := Run(ctx, []Experiment{e}, Options{Real: true, Report: page}); !errors.Is(err, context.Canceled) {
+		t.Fatalf("got %v", err)
+	}
+	var html strings.Builder
+	if err := page.Write(&html); err != nil || !strings.Contains(html.String(), `"total":1,`) {
+		t.Errorf("the page lacks the response; error %v", err)
 	}
 }
 

@@ -47,14 +47,16 @@ type Measurement struct {
 	Deferred bool `json:"deferred,omitzero"`
 
 	latencies []float64 // beside Delays
+	final     float64   // the delay after the last response, even an exempt one
 }
 
 // A meter sums up one host's decisions as they come.
 type meter struct {
 	delays, latencies []float64
+	final             float64
 
-	responses, pages              int
-	latency, delay, delaysSquared float64 // sums, in milliseconds
+	responses, pages, mostInFlight int
+	latency, delay, delaysSquared  float64 // sums, in milliseconds
 
 	// These are set when the crawl ends.
 	server   throttletest.Stats
@@ -67,9 +69,11 @@ func (m *meter) record(d *autothrottle.Decision, steady bool) {
 	if !d.Exempt && len(m.delays) < keptSteps {
 		m.delays, m.latencies = append(m.delays, round(delay)), append(m.latencies, latency)
 	}
+	m.final = round(delay)
 	if !steady {
 		return
 	}
+	m.mostInFlight = max(m.mostInFlight, d.InFlight)
 	m.responses++
 	m.latency += latency
 	m.delay += delay
@@ -90,7 +94,7 @@ func (m *meter) measurement(name string, skip, elapsed time.Duration) Measuremen
 		InFlight: round(m.latency / 1000 / span), // Little's law
 		Delay:    round(delay), DelaySD: round(math.Sqrt(max(0, m.delaysSquared/responses-delay*delay))),
 		Latency: round(m.latency / responses), Exchange: round(milliseconds(m.exchange)),
-		Slowdown: round(m.server.Slowdown()), Deferred: m.deferred, latencies: m.latencies,
+		Slowdown: round(m.server.Slowdown()), Deferred: m.deferred, latencies: m.latencies, final: m.final,
 	}
 	if m.server.Visits > 0 {
 		measured.VisitorSlowdown = round(m.server.VisitorSlowdown())

@@ -78,19 +78,23 @@ func WriteText(w io.Writer, results []Result) error {
 func reproductions(results []Result) string {
 	rows := [][]string{{"experiment", "server", "final delay", "peak", "spread", "time", "result"}}
 	var details [][]string
-	var repeated []string
+	var repeated string
 	for _, r := range results {
 		final, spread := r.Checks[0], r.PeakSpread
+		result := verdict(r.OK)
+		if r.Runs > 1 {
+			result += fmt.Sprintf(" on run %d", r.Runs)
+		}
 		rows = append(rows, []string{
 			r.Name, r.experiment.About,
 			fmt.Sprintf("%s (%s) ms", figures(final.Measured, 0), figures(final.Published, 0)),
 			fmt.Sprint(r.Peak) + optional(" (%d)", r.PublishedPeak),
 			fmt.Sprintf("%d/%d/%d", spread.Min, spread.Median, spread.Max),
 			fmt.Sprintf("%.1f%s s", r.Wall, optional(" (%.1f)", r.PublishedWall)),
-			verdict(r.OK),
+			result,
 		})
-		if r.Runs > 1 {
-			repeated = append(repeated, fmt.Sprintf("%s (%d runs)", r.Name, r.Runs))
+		for _, sentence := range r.earlierRuns() {
+			repeated += wrap(r.Name + ": " + sentence)
 		}
 		for _, c := range r.Checks[1:] {
 			details = append(details,
@@ -102,12 +106,13 @@ func reproductions(results []Result) string {
 	if details != nil {
 		text += table(details) + "\n"
 	}
-	if repeated != nil {
-		text += wrap("Run again after a miss, which one stall of a busy machine can cause: "+strings.Join(repeated, ", ")+".") + "\n"
+	if repeated != "" {
+		text += wrap("One stall of a busy machine can cause a miss, so these were repeated. The figures above are the last run's.") + repeated + "\n"
 	}
 	return text + wrap(fmt.Sprintf("A delay matches within %d ms plus %.0f%%: the published ones include a few milliseconds of "+
 		"Scrapy's own processing, and the lab adds none. The peak (most requests in the server at once) and the time "+
-		"are not judged: they depend on the jitter, which Scrapy redraws while it waits, lengthening its gaps. "+
+		"are not judged: they depend on the jitter, which Scrapy redraws while it waits. That lengthens its gaps by "+
+		"about a fifth, so its peaks are often lower than ours and its runs longer. "+
 		"The spread is the least, median and greatest peak over %d seeds in virtual time.", toleranceMS, 100*toleranceShare, peakSeeds))
 }
 

@@ -30,8 +30,10 @@ const (
 type Reproduction struct {
 	// OK says that every check matched.
 	OK bool `json:"ok"`
-	// Runs is above 1 if earlier runs on sockets missed. The figures are the last one's.
-	Runs int `json:"runs"`
+	// Runs is above 1 if earlier runs on sockets missed. Misses then holds the
+	// failed checks of each, and all other figures are the last run's.
+	Runs   int       `json:"runs"`
+	Misses [][]Check `json:"misses,omitempty"`
 	// Checks begin with the final delay.
 	Checks []Check `json:"checks"`
 	// The peak and the time depend on the jitter's draws, so they are shown but
@@ -60,29 +62,32 @@ type Spread struct {
 // runUntilMatched repeats a run that misses. One stall of a busy machine adds
 // its whole length to a delay, whereas a wrong rule misses every time.
 func (a *attempt) runUntilMatched(ctx context.Context) error {
+	// Only the last run is charted, even if it was interrupted.
 	var decisions []autothrottle.Decision
-	observe := a.observe
-	a.observe = func(d autothrottle.Decision) { decisions = append(decisions, d) }
+	if observe := a.observe; observe != nil {
+		a.observe = func(d autothrottle.Decision) { decisions = append(decisions, d) }
+		defer func() {
+			for _, d := range decisions {
+				observe(d)
+			}
+		}()
+	}
 	for deadline := time.Now().Add(realBudget); ; {
 		start := time.Now()
 		decisions = nil
 		if err := a.run(ctx); err != nil {
 			return err
 		}
-		if allOK(a.published.check(a.measured[0])) || a.runs == maxRuns || time.Since(start) > time.Until(deadline) {
-			break
+		missed := failed(a.published.check(a.measured[0]))
+		if len(missed) == 0 || len(a.misses)+1 == maxRuns || time.Since(start) > time.Until(deadline) {
+			return nil
 		}
+		a.misses = append(a.misses, missed)
 	}
-	if observe != nil {
-		for _, d := range decisions {
-			observe(d)
-		}
-	}
-	return nil
 }
 
-func allOK(checks []Check) bool {
-	return !slices.ContainsFunc(checks, func(c Check) bool { return !c.OK })
+func failed(checks []Check) []Check {
+	return slices.DeleteFunc(slices.Clone(checks), func(c Check) bool { return c.OK })
 }
 
 func (p *published) compare(ctx context.Context, a *attempt) (*Reproduction, error) {
@@ -91,11 +96,14 @@ func (p *published) compare(ctx context.Context, a *attempt) (*Reproduction, err
 		return nil, err
 	}
 	checks := p.check(a.measured[0])
-	return &Reproduction{OK: allOK(checks), Runs: a.runs, Checks: checks, PublishedPeak: p.peak, PublishedWall: p.wall, PeakSpread: spread}, nil
+	return &Reproduction{
+		OK: len(failed(checks)) == 0, Runs: len(a.misses) + 1, Misses: a.misses, Checks: checks,
+		PublishedPeak: p.peak, PublishedWall: p.wall, PeakSpread: spread,
+	}, nil
 }
 
 func (p *published) check(m Measurement) []Check {
-	var checks []Check
+	checks := []Check{{"final delay", []float64{m.final}, []float64{p.final}, withinTolerance(m.final, p.final)}}
 	delaysFrom := func(name string, first int, want []float64) {
 		if len(want) == 0 {
 			return
@@ -104,7 +112,6 @@ func (p *published) check(m Measurement) []Check {
 		got = got[:min(len(got), len(want))]
 		checks = append(checks, Check{name, got, want, slices.EqualFunc(got, want, withinTolerance)})
 	}
-	delaysFrom("final delay", len(m.Delays)-1, []float64{p.final})
 	delaysFrom("first delays", 0, p.opening)
 	if p.rise != nil {
 		// The jitter decides how slow and quick responses interleave, so these
@@ -146,11 +153,23 @@ func peakSpread(ctx context.Context, t trial) (Spread, error) {
 	return Spread{Seeds: peakSeeds, Min: peaks[0], Median: peaks[peakSeeds/2], Max: peaks[peakSeeds-1]}, nil
 }
 
-// summary is the comparison in a sentence or two, for the report.
-func (r *Reproduction) summary() string {
-	var sentences []string
-	for _, c := range r.Checks {
-		sentences = append(sentences, fmt.Sprintf("%s %s, published %s", c.Name, figures(c.Measured, 0), figures(c.Published, 0)))
+// summary is the comparison in sentences, for the report.
+func (r *Reproduction) summary() []string {
+	return append([]string{fmt.Sprintf("Result: %s. Delays in ms: %s.", verdict(r.OK), describeChecks(r.Checks))}, r.earlierRuns()...)
+}
+
+// earlierRuns says what each repeated run got wrong.
+func (r *Reproduction) earlierRuns() (sentences []string) {
+	for i, checks := range r.Misses {
+		sentences = append(sentences, fmt.Sprintf("Run %d of %d missed: %s.", i+1, r.Runs, describeChecks(checks)))
 	}
-	return "Measured (delays in ms): " + strings.Join(sentences, "; ") + "."
+	return sentences
+}
+
+func describeChecks(checks []Check) string {
+	texts := make([]string, len(checks))
+	for i, c := range checks {
+		texts[i] = fmt.Sprintf("%s %s, published %s", c.Name, figures(c.Measured, 0), figures(c.Published, 0))
+	}
+	return strings.Join(texts, "; ")
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/autothrottle/autothrottle/internal/report"
+	"github.com/autothrottle/autothrottle/internal/sim"
 	"github.com/autothrottle/autothrottle/internal/tuning"
 	"github.com/autothrottle/autothrottle/throttletest"
 )
@@ -75,12 +76,21 @@ func (s Scenario) Experiment(pacing *tuning.Flags, onSockets bool) (Experiment, 
 	}
 	trials, err := s.buildTrials(shared, pacing)
 	return Experiment{
-		Name: "scenario", About: s.describe(), trials: trials, finding: deferrals, legend: legend(server), moments: moments,
+		Name: "scenario", About: s.describe() + tooSlow(server, shared.timeout), trials: trials, finding: deferrals, legend: legend(server), moments: moments,
 		columns: []column{
 			pagesColumn, rateColumn, refusedColumn, errorsColumn, latencyColumn,
 			inFlightColumn, peakColumn, slowdownColumn, visitorsColumn,
 		},
 	}, err
+}
+
+// tooSlow explains a table without pages, as when "80" was meant as milliseconds.
+func tooSlow(server throttletest.Config, timeout time.Duration) string {
+	timeout = cmp.Or(timeout, sim.DefaultTimeout)
+	if page := server.Latency + server.Network + server.Body; page > timeout {
+		return fmt.Sprintf(" A page takes %v, which is beyond the timeout of %v.", page, timeout)
+	}
+	return ""
 }
 
 func legend(server throttletest.Config) string {

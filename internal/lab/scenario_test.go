@@ -104,6 +104,21 @@ func TestScenarioFigures(t *testing.T) {
 	}
 }
 
+func TestRequestsThatHangCountTowardsThePeak(t *testing.T) {
+	e := mustBuild(t, "", "--duration=2m", "--phase", "at=1s down=hang", "--compare", "fixed min-delay=1s max-concurrency=5")
+	if m := run(t, Options{}, e)[0].Cases[0]; m.Peak != 5 {
+		t.Errorf("peak %d, want 5", m.Peak)
+	}
+}
+
+func TestAServerSlowerThanTheTimeoutIsPointedOut(t *testing.T) {
+	for latency, want := range map[string]bool{"80": true, "80ms": false} {
+		if about := mustBuild(t, "", "--latency="+latency).About; strings.Contains(about, "takes 1m20s, which is beyond the timeout of 30s") != want {
+			t.Errorf("latency %s: %q", latency, about)
+		}
+	}
+}
+
 func TestAnEndlessScenarioIsRefusedEarly(t *testing.T) {
 	for _, c := range []struct {
 		args    []string
@@ -144,6 +159,8 @@ func TestScenarioErrorsNameTheCause(t *testing.T) {
 		{args: []string{"--phase", "at=1m workers=1", "--phase", "at=60 workers=2"}, want: "two phases"},
 		{args: []string{"--compare", "scrapy 4"}, want: "not NAME=VALUE"},
 		{args: []string{"--compare", "fixed max-concurrency=5000"}, want: "at most 1000"},
+		{args: []string{"--workers=2", "--queue=0"}, want: "none for no limit"},
+		{args: []string{"--phase", "at=1m workers=0"}, want: "none for no limit"},
 		{args: []string{"--burst=5"}, want: "burst has no effect without limit"},
 		{args: []string{"--skip=10m"}, want: "leaves nothing"},
 		{args: []string{"--duration=1.5"}, want: "whole number of seconds"},

@@ -56,14 +56,14 @@ type attempt struct {
 	// published, unless nil, is what the trial should reproduce.
 	published *published
 
-	runs     int
+	misses   [][]Check // the failed checks of each run that was then repeated
 	meters   map[string]*meter
 	measured []Measurement // one for each host
 }
 
 func (a *attempt) run(ctx context.Context) error {
 	hosts := make([]sim.Host, len(a.hosts))
-	a.runs, a.measured, a.meters = a.runs+1, nil, make(map[string]*meter, len(hosts))
+	a.measured, a.meters = nil, make(map[string]*meter, len(hosts))
 	for i, h := range a.hosts {
 		h.Server.Seed = a.seed + uint64(i)
 		hosts[i], a.meters[h.Name] = h, &meter{}
@@ -127,6 +127,8 @@ func (a *attempt) simulate(ctx context.Context, hosts []sim.Host) (time.Duration
 	for _, h := range result.Hosts {
 		m := a.meters[h.Name]
 		m.server, m.deferred = h.Between(a.skip, elapsed+1).Stats, h.Deferred
+		// The model cannot know how long a client holds on to a request that hangs.
+		m.server.Peak = max(m.server.Peak, m.mostInFlight)
 	}
 	return elapsed, nil
 }
