@@ -54,6 +54,16 @@ func TestLogIsExplainedByItsOwnSettings(t *testing.T) {
 	}
 }
 
+func TestAScrapedItemIsNotTakenForARun(t *testing.T) {
+	log, shown := logged(crawl(t, autothrottle.ScrapyDefaults(), 1, 10))
+	for _, prefix := range []string{"2026-01-02 03:04:05 [shop] DEBUG: ", "[shop] "} {
+		item := prefix + `{"steps": 3, "latency": 2}` + "\n"
+		if c := replayed(t, strings.Repeat(item, sniffLength/len(item)+1)+log, defaults); len(c.steps) != len(shown) {
+			t.Errorf("after %q: %d steps, want %d", item, len(c.steps), len(shown))
+		}
+	}
+}
+
 func TestWrongFlagsAreCorrected(t *testing.T) {
 	for flags, settings := range logSettings {
 		settings.Policy = autothrottle.Scrapy

@@ -76,7 +76,7 @@ func sniff(text *bufio.Reader) (format, error) {
 			return replayTrace, nil
 		case has("conc:"):
 			return replayLog, nil
-		case has(`"steps"`) && (has(`"latency"`) || has(`"target_concurrency"`)):
+		case has(`"steps"`) && (has(`"latency"`) || has(`"target_concurrency"`)) && opensAsJSON(head):
 			return replayRuns, nil
 		case err == nil:
 		case !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull):
@@ -87,6 +87,11 @@ func sniff(text *bufio.Reader) (format, error) {
 			return replayLog, nil
 		}
 	}
+}
+
+// opensAsJSON tells runs from a log that quotes a scraped item with the same keys.
+func opensAsJSON(head []byte) bool {
+	return bytes.HasPrefix(bytes.TrimLeft(head, " \t\r\n["), []byte("{"))
 }
 
 const ownSettingsNote = "The tuning flags were not used, since the file holds this run's settings."

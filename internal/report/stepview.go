@@ -37,7 +37,7 @@ func (s *keptStep) view(timed bool) stepView {
 		Reason:  termtext.Line(s.Reason),
 		Caveat:  s.Caveat,
 	}
-	if s.Old.Delay == s.New.Delay {
+	if replay.Millis(s.Old.Delay) == replay.Millis(s.New.Delay) {
 		view.Outcome = "Delay: stays at " + replay.Millis(s.New.Delay)
 	}
 	if timed {
