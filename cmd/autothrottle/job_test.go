@@ -44,6 +44,14 @@ a\x1b.test   1m30s
 	}
 }
 
+func TestEmptyRedisOrJobIsRefused(t *testing.T) {
+	t.Parallel()
+	site := startSite(t, 1)
+	for _, flag := range []string{"--redis", "--job"} {
+		start(t, "crawl", site.URL, flag, "").expect(t, 2, flag+" is empty")
+	}
+}
+
 func TestWorkersShareAJob(t *testing.T) {
 	t.Parallel()
 	const pages, password = 200, "hunter2"

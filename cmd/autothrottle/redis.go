@@ -18,6 +18,12 @@ import (
 // connectRedis joins the job, if there is one, and otherwise shares the pace.
 // A job's workers lease whole hosts, so their pacing stays local.
 func (r *run) connectRedis(pacing *autothrottle.Config) error {
+	// An unset shell variable must not turn one polite client into many.
+	for _, name := range []string{"redis", "job"} {
+		if flag := r.cmd.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() == "" {
+			return usageErrorf("--%s is empty: give it a value, or leave it out", name)
+		}
+	}
 	if r.redis == "" {
 		return nil
 	}

@@ -5,10 +5,13 @@ package redisconn
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net/url"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -106,7 +109,21 @@ func (s Server) explain(err error) error {
 		reply, _, _ := strings.Cut(err.Error(), ", with args")
 		err = errors.New(reply)
 	}
-	return fmt.Errorf("cannot connect to Redis at %s: %w", s, err)
+	return fmt.Errorf("cannot connect to Redis at %s: %w%s", s, err, s.schemeHint(err))
+}
+
+// schemeHint explains the signs of the wrong scheme: a plain server never
+// answers a TLS handshake, and a TLS server hangs up on plain text.
+func (s Server) schemeHint(err error) string {
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	secure := s.options.TLSConfig != nil
+	switch {
+	case secure && (notTLS || errors.Is(err, context.DeadlineExceeded)):
+		return "; if it does not use TLS, write redis://"
+	case !secure && (errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET)):
+		return "; if it uses TLS, write rediss://"
+	}
+	return ""
 }
 
 func clusterOptions(o *redis.Options) *redis.ClusterOptions {

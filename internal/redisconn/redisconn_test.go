@@ -110,6 +110,12 @@ func TestTLS(t *testing.T) {
 	store(t, s)
 }
 
+func TestWrongSchemeIsExplained(t *testing.T) {
+	t.Parallel()
+	wantFailure(t, "redis://"+redistest.Start(t, redistest.Options{TLS: true}).Addr, "write rediss://")
+	wantFailure(t, "rediss://"+redistest.Start(t, redistest.Options{}).Addr+"?dial_timeout=200ms&max_retries=-1", "write redis://")
+}
+
 func TestClusterIsFoundFromOneNode(t *testing.T) {
 	t.Parallel()
 	cluster := redistest.StartCluster(t, redistest.Options{Password: "hunter2"})
