@@ -126,10 +126,12 @@ func (c *Client) Do(ctx context.Context, req *Request, resp *Response) error {
 	origin, _, _ := splitURL(req.URL)
 
 	// A kept connection may have been closed by the server, and only a safe
-	// request can be repeated when that shows.
+	// request can be repeated when that shows. Any other gets a connection of
+	// its own, which is not kept, or a series of them would pile up idle.
+	safe := req.Method == http.MethodGet || req.Method == http.MethodHead
 	var cn *conn
-	if req.Method == http.MethodGet || req.Method == http.MethodHead {
-		cn = c.pool.take(origin, resp.Started)
+	if safe {
+		cn = c.kept(origin, resp.Started)
 	}
 	if cn != nil {
 		if err := resp.exchange(ctx, cn, req); !errors.As(err, new(staleError)) || ctx.Err() != nil {
@@ -138,12 +140,23 @@ func (c *Client) Do(ctx context.Context, req *Request, resp *Response) error {
 	}
 	dialCtx, cancel := context.WithDeadline(ctx, resp.deadline)
 	defer cancel()
-	cn, err := c.connect(dialCtx, origin)
+	cn, err := c.connect(dialCtx, origin, !safe)
 	if err != nil {
 		resp.Latency = time.Since(resp.Started)
 		return err
 	}
 	return resp.exchange(ctx, cn, req)
+}
+
+// kept returns a sound connection to origin from the pool, or nil.
+func (c *Client) kept(origin string, now time.Time) *conn {
+	for {
+		cn := c.pool.take(origin, now)
+		if cn == nil || !cn.spoiled() {
+			return cn
+		}
+		c.pool.put(cn, false, now)
+	}
 }
 
 // staleError is a failure on a reused connection before any response.

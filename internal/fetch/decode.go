@@ -36,15 +36,7 @@ const (
 // be text. The result lasts as long as Raw. After an error it holds what could
 // be decoded.
 func (r *Response) Decode(ctx context.Context, unwrap bool) ([]byte, error) {
-	var codings []string
-	for _, value := range r.Header["Content-Encoding"] {
-		for name := range strings.SplitSeq(strings.ToLower(value), ",") {
-			if name = strings.TrimSpace(name); slices.Contains([]string{"gzip", "x-gzip", "deflate", "br", "zstd"}, name) {
-				codings = append(codings, name)
-			}
-		}
-	}
-	body := r.Raw
+	codings, body := knownCodings(r.Header["Content-Encoding"]), r.Raw
 	for layers := 0; len(body) > 0; {
 		declared := ""
 		if n := len(codings); n > 0 {
@@ -74,6 +66,18 @@ func (r *Response) Decode(ctx context.Context, unwrap bool) ([]byte, error) {
 		}
 	}
 	return body, nil
+}
+
+// knownCodings returns the codings in a header that Decode can undo.
+func knownCodings(values []string) (codings []string) {
+	for _, value := range values {
+		for name := range strings.SplitSeq(strings.ToLower(value), ",") {
+			if name = strings.TrimSpace(name); slices.Contains([]string{"gzip", "x-gzip", "deflate", "br", "zstd"}, name) {
+				codings = append(codings, name)
+			}
+		}
+	}
+	return codings
 }
 
 // sniffCoding returns the coding that body is in, or "" for none. Brotli and

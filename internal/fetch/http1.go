@@ -34,6 +34,11 @@ func (r *Response) exchangeHTTP1(req *Request) error {
 	written := time.Now()
 	if err == nil {
 		_, err = r.reader.Peek(1)
+	} else if len(req.Body) > 0 {
+		// A server may refuse a body and hang up before all of it is sent (RFC 9112, section 9.5).
+		if answer, _ := r.reader.Peek(1); len(answer) > 0 {
+			err = nil
+		}
 	}
 	silent := err != nil
 	if errors.Is(err, io.EOF) {
@@ -222,16 +227,25 @@ func (r *Response) frameBody(method string) error {
 	connection := r.Header["Connection"]
 	r.reusable = !httpguts.HeaderValuesContainsToken(connection, "close") && r.Status >= 200 &&
 		(r.Proto == "HTTP/1.1" || httpguts.HeaderValuesContainsToken(connection, "keep-alive"))
-	chunked := httpguts.HeaderValuesContainsToken(r.Header["Transfer-Encoding"], "chunked")
+	chunked, packing := transferCodings(r.Header["Transfer-Encoding"])
 	delete(r.Header, "Transfer-Encoding")
+	if len(packing) > 0 {
+		// Raw stays in these codings, so it is for Decode to undo them.
+		r.Header["Content-Encoding"] = append(r.Header["Content-Encoding"], packing...)
+	}
 
 	r.body, r.length = r.reader, -1
 	switch {
 	case method == http.MethodHead || r.Status < 200 || r.Status == http.StatusNoContent || r.Status == http.StatusNotModified:
 		r.length = 0
 	case chunked:
+		// Whatever stands between us and the server may see another end.
+		r.reusable = r.reusable && r.Proto == "HTTP/1.1" && r.Header["Content-Length"] == nil
 		delete(r.Header, "Content-Length")
 		r.body = &chunkedBody{response: r}
+	case len(packing) > 0:
+		delete(r.Header, "Content-Length")
+		r.reusable = false
 	default:
 		var err error
 		if r.length, err = contentLength(r.Header["Content-Length"]); err != nil {
@@ -245,6 +259,12 @@ func (r *Response) frameBody(method string) error {
 		r.body = &r.limited
 	}
 	return nil
+}
+
+// transferCodings reads Transfer-Encoding. Like a browser, it passes over a
+// name that means nothing, and takes "chunked" wherever it stands.
+func transferCodings(values []string) (chunked bool, packing []string) {
+	return httpguts.HeaderValuesContainsToken(values, "chunked"), knownCodings(values)
 }
 
 // contentLength returns -1 for a length that is absent or no number.

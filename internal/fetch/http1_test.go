@@ -3,10 +3,14 @@ package fetch
 import (
 	"bufio"
 	"bytes"
+	"compress/gzip"
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -48,7 +52,9 @@ var awkward = map[string]struct {
 	"chunks, trailer":  {wire: chunked + "2 \r\nok\r\n0\r\nSum: 1\r\n\r\n", status: 200, body: "ok", kept: true},
 	"chunks, bare LF":  {wire: chunked + "2\nok\n0\n\n", status: 200, body: "ok", kept: true},
 	"chunks, no end":   {wire: chunked + "2\r\nok\r\n0\r\n", hangsUp: true, status: 200, body: "ok"},
-	"chunks and count": {wire: statusLine + "Content-Length: 1\r\nTransfer-Encoding: Chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n", status: 200, body: "ok", kept: true},
+	"chunks and count": {wire: statusLine + "Content-Length: 1\r\nTransfer-Encoding: Chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n", status: 200, body: "ok"},
+	"chunks in 1.0":    {wire: "HTTP/1.0 200 OK\r\nConnection: keep-alive\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n", status: 200, body: "ok"},
+	"identity":         {wire: statusLine + "Transfer-Encoding: identity\r\nContent-Length: 2\r\n\r\nok", status: 200, body: "ok", kept: true},
 
 	"1.0":               {wire: "HTTP/1.0 200 OK\r\nContent-Length: 2\r\n\r\nok", status: 200, body: "ok"},
 	"close":             {wire: statusLine + "Connection: close\r\nContent-Length: 2\r\n\r\nok", status: 200, body: "ok"},
@@ -166,6 +172,57 @@ func TestPostIsNeverSentTwice(t *testing.T) {
 	wantBody(t, client, "http://a.test/", "ok")
 	if _, err := send(client, Request{Method: http.MethodPost, URL: "http://a.test/"}); err == nil || server.requests.Load() != 2 {
 		t.Errorf("error %v after %d requests", err, server.requests.Load())
+	}
+}
+
+func TestPostsLeaveNoIdleConnections(t *testing.T) {
+	server := &rawServer{answer: alwaysOK}
+	client := newClient(t, Options{Dial: server.dial})
+	for range 5 {
+		if _, err := send(client, Request{Method: http.MethodPost, URL: "http://a.test/"}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if n := server.open.Load(); n != 0 {
+		t.Errorf("%d connections are open", n)
+	}
+}
+
+// deaf is a connection whose server has answered and stopped reading.
+type deaf struct{ net.Conn }
+
+func (deaf) Write([]byte) (int, error) { return 0, io.ErrClosedPipe }
+
+func TestAnswerBeforeTheBodyIsSent(t *testing.T) {
+	client := newClient(t, Options{Dial: func(context.Context, netip.AddrPort) (net.Conn, error) {
+		ours, theirs := net.Pipe()
+		go write(theirs, "HTTP/1.1 413 Too Large\r\nContent-Length: 0\r\n\r\n")
+		return deaf{ours}, nil
+	}})
+	resp, err := send(client, Request{Method: http.MethodPost, URL: "http://a.test/", Body: []byte("long")})
+	if err != nil || resp.Status != http.StatusRequestEntityTooLarge {
+		t.Errorf("status %d, error %v", resp.Status, err)
+	}
+}
+
+func TestCompressingTransferCoding(t *testing.T) {
+	var packed bytes.Buffer
+	z := gzip.NewWriter(&packed)
+	if !write(z, "ok") || z.Close() != nil {
+		t.Fatal("cannot compress")
+	}
+	for _, rest := range []string{
+		fmt.Sprintf("gzip, chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n", packed.Len(), &packed),
+		"gzip\r\nContent-Length: 2\r\n\r\n" + packed.String(),
+	} {
+		server := &rawServer{answer: func(w io.Writer, _ int) bool { write(w, statusLine+"Transfer-Encoding: "+rest); return false }}
+		resp, err := get(newClient(t, Options{Dial: server.dial}), "http://a.test/")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if body, err := resp.Decode(t.Context(), false); string(body) != "ok" || err != nil {
+			t.Errorf("%q: body %q, error %v", rest, body, err)
+		}
 	}
 }
 

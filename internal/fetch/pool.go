@@ -3,46 +3,13 @@ package fetch
 import (
 	"container/list"
 	"net"
-	"net/http"
-	"net/netip"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
 // idleTimeout is below the time after which many NAT devices silently forget a connection.
 const idleTimeout = 50 * time.Second
-
-// conn is a connection to one origin.
-type conn struct {
-	origin  string
-	address netip.Addr
-	raw     net.Conn
-	managed *http.ClientConn // set if net/http speaks on raw
-	shared  bool             // HTTP/2: several requests at once
-	reused  atomic.Bool
-
-	// Guarded by the pool's lock.
-	users     int
-	offered   bool // is in pool.offered
-	idleSince time.Time
-	place     *list.Element // in pool.byAge
-}
-
-func (c *conn) wasReused() bool { return c.reused.Load() }
-
-// close cuts the connection without a TLS farewell, which could block.
-func (c *conn) close() {
-	raw := c.raw
-	if secure, ok := raw.(interface{ NetConn() net.Conn }); ok {
-		raw = secure.NetConn()
-	}
-	_ = raw.Close() // it is not used again
-	if c.managed != nil {
-		_ = c.managed.Close()
-	}
-}
 
 // pool tracks every open connection, and keeps at most maxIdle unused ones.
 type pool struct {
@@ -71,7 +38,7 @@ func (p *pool) add(c *conn) error {
 		return net.ErrClosed
 	}
 	c.users, c.place = 1, p.byAge.PushFront(c)
-	if c.shared {
+	if c.shared && !c.once {
 		p.offer(c)
 	}
 	return nil
@@ -115,7 +82,7 @@ func (p *pool) put(c *conn, keep bool, now time.Time) {
 		p.byAge.MoveAfter(c.place, p.divider)
 	}
 	switch {
-	case !keep || c.shared && !c.offered:
+	case !keep || c.once || c.shared && !c.offered:
 		p.retire(c)
 	case !c.shared:
 		p.offer(c)
