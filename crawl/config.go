@@ -76,8 +76,8 @@ type Config struct {
 	// AllowPrivate lets a crawl that started on public addresses go on to
 	// loopback, private and link-local ones.
 	AllowPrivate bool
-	// IgnoreTraps follows repeating paths and endless series, which are
-	// otherwise cut off.
+	// IgnoreTraps follows repeating paths, endless series and copies of a
+	// page, which are otherwise cut off.
 	IgnoreTraps bool
 	// MaxDepth is the most links between a start URL and a page. Zero means no limit.
 	MaxDepth int

@@ -137,7 +137,7 @@ func (w *worker) readHTML(t *task, page *Page, succeeded bool) {
 	if target, ok := htmlscan.ParseRefresh(page.Header.Get("Refresh")); ok {
 		w.consider(t, weburl.NewBase(t.url, nil), []byte(target))
 	}
-	w.cutSeries(t)
+	w.cutTraps(t, page.Body)
 }
 
 // readSitemap queues what a sitemap lists. After an error, that is whatever came before it.

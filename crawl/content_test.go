@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -155,6 +156,8 @@ func TestOverlongURLGetsARecordAndNoRequest(t *testing.T) {
 }
 
 func TestTrapsAreCutOff(t *testing.T) {
+	var minted atomic.Uint64
+	token := func() string { return fmt.Sprintf("%016x", minted.Add(0x9e3779b97f4a7c15)) }
 	month := func(n int) string { return fmt.Sprintf("/cal/%d-%02d", n/12, n%12+1) }
 	for name, c := range map[string]struct {
 		start string
@@ -174,7 +177,15 @@ func TestTrapsAreCutOff(t *testing.T) {
 			var n int
 			_, _ = fmt.Sscanf(u, "/?page=%d", &n)
 			return []string{fmt.Sprint("?page=", n+1)}
-		}, crawl.LimitEndless, 2001},
+		}, crawl.LimitEndless, 1030},
+		"chain of tokens": {"/t/" + token(), func(string) []string { return []string{"/t/" + token()} }, crawl.LimitEndless, 1030},
+		"relative menu":   {"/", func(string) []string { return numbered("section%d/", 12) }, crawl.LimitRepeats, 13},
+		"session in the query": {"/", func(string) []string {
+			return []string{"/a?s=" + token(), "/b?s=" + token()}
+		}, crawl.LimitCopies, 410},
+		"session in the path": {"/", func(string) []string {
+			return []string{"/a;jsessionid=" + token(), "/b;jsessionid=" + token()}
+		}, crawl.LimitCopies, 410},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWeb(t, func(t *testing.T, w *web) {
@@ -186,4 +197,43 @@ func TestTrapsAreCutOff(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestLargeSitesAreNoTraps(t *testing.T) {
+	word := func(n int) string {
+		return strings.Map(func(digit rune) rune { return digit - '0' + 'g' }, fmt.Sprint(n))
+	}
+	for name, c := range map[string]struct {
+		pages int
+		page  func(n int) (title string, next []int)
+	}{
+		"chapters":          {2500, func(n int) (string, []int) { return word(n), []int{n + 1} }},
+		"pages in a query":  {1000, func(n int) (string, []int) { return fmt.Sprint(n), []int{2*n + 1, 2*n + 2} }},
+		"pictures in a row": {500, func(n int) (string, []int) { return "gallery", []int{n + 1} }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWeb(t, func(t *testing.T, w *web) {
+				w.on("a.test", func(rw http.ResponseWriter, r *http.Request) {
+					var n int
+					_, _ = fmt.Sscanf(r.RequestURI, "/?id=%d", &n)
+					title, next := c.page(n)
+					var links []string
+					for _, id := range next {
+						links = append(links, fmt.Sprint("?id=", id%c.pages))
+					}
+					page(title, links...)(rw, r)
+				})
+				equal(t, "pages", w.crawl(crawl.Config{}, "a.test/?id=0").Records, c.pages)
+			})
+		})
+	}
+}
+
+func TestSamePageInSiblingFoldersIsNoTrap(t *testing.T) {
+	inWeb(t, func(t *testing.T, w *web) {
+		w.on("a.test/", page("home", "v1/", "v2/"))
+		w.on("a.test/v1/", page("manual", "api/"))
+		w.on("a.test/v2/", page("manual", "api/"))
+		w.crawl(crawl.Config{}, "a.test/").wantURLs("a.test/", "a.test/v1/", "a.test/v2/", "a.test/v1/api/", "a.test/v2/api/")
+	})
 }

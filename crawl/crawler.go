@@ -11,6 +11,7 @@ import (
 
 	"github.com/autothrottle/autothrottle/internal/fetch"
 	"github.com/autothrottle/autothrottle/internal/frontier"
+	"github.com/autothrottle/autothrottle/internal/trap"
 	"github.com/autothrottle/autothrottle/internal/weburl"
 )
 
@@ -107,6 +108,7 @@ type run struct {
 
 	client    *fetch.Client
 	cookies   fetch.Jar
+	copies    trap.Copies
 	keys      *slotKeys
 	lag       *lagMeter
 	bandwidth *bandwidth

@@ -67,6 +67,7 @@ func (s *scheduler) host(key string) *host {
 // costs its host no turn.
 func (s *scheduler) stage(now time.Time, h *host) {
 	for len(h.ready) > 0 || s.take(h) {
+		s.preferUntried(h)
 		if s.vet(now, h.ready[0]) {
 			if !s.waitsForBandwidth(now, h) {
 				s.queue.Add(now, h.key)

@@ -3,9 +3,7 @@ package crawl
 import (
 	"bytes"
 	"errors"
-	"slices"
 	"strconv"
-	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -91,33 +89,4 @@ func (w *worker) considerOverlong(t *task, base weburl.Base, ref []byte) {
 
 func (w *worker) queue(u string, depth int, payload []byte) {
 	w.found = append(w.found, frontier.Request{Key: w.keys.of(u), URL: u, Depth: depth, Payload: payload})
-}
-
-// cutSeries marks the new links that continue a series from t's page, and
-// drops those that take it too far.
-func (w *worker) cutSeries(t *task) {
-	if w.cfg.IgnoreTraps || len(w.found) == 0 {
-		return
-	}
-	now := time.Now()
-	fruitful := slices.ContainsFunc(w.found, func(r frontier.Request) bool { return !trap.Continues(t.url, r.URL) })
-	var last detail
-	var payload []byte
-	kept := w.found[:0]
-	for _, r := range w.found {
-		if r.Payload == nil && (!fruitful || trap.Continues(t.url, r.URL)) {
-			series := t.Series.Step(r.URL, fruitful, now)
-			if series.Endless() {
-				w.tally.cut(LimitEndless, 1)
-				continue
-			}
-			if series != last.Series {
-				last.Series = series
-				payload = last.payload()
-			}
-			r.Payload = payload
-		}
-		kept = append(kept, r)
-	}
-	w.found = kept
 }

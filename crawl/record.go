@@ -106,6 +106,7 @@ const (
 	LimitHostPages Limit = "page limit of a host"
 	LimitRepeats   Limit = "repeating path"
 	LimitEndless   Limit = "endless series, such as a calendar"
+	LimitCopies    Limit = "copies of a page, as with session numbers"
 )
 
 // Progress is a running crawl at one moment.

@@ -2,6 +2,7 @@ package crawl
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -17,7 +18,47 @@ const (
 	// in a row or half of MaxRefusals.
 	lastRefusals = 5
 	lastPatience = 12 * time.Second
+
+	// A URL passed over this often is refused for its own sake.
+	ownRefusals = 2
 )
+
+// refusing is what a site's refusals have turned out to mean.
+type refusing uint8
+
+const (
+	unproven  refusing = iota
+	forNow             // a refused URL was served later, as under a rate limit
+	somePages          // none ever was, though other URLs are
+)
+
+// isNews reports whether the policy should hear that t has been refused, or has failed.
+func (s *scheduler) isNews(t *task, refused bool) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if refused {
+		// A second refusal of one URL may be that URL's own. If it is not, others will say so.
+		return t.refusals == 0 && t.site.refusing != somePages
+	}
+	// The last retries of a few broken pages would pass for a dead server.
+	return t.failures == 0 || !t.site.served || s.frontier.Waiting(t.host.key) > 0
+}
+
+// judgeRefusal takes back a rate limit that was learned from pages that are always refused.
+func (s *scheduler) judgeRefusal(now time.Time, t *task) {
+	if t.refusals > 1 && t.site.answers > t.answersBefore {
+		t.passedOver++
+	}
+	t.answersBefore = t.site.answers
+	if t.passedOver < ownRefusals || t.site.refusing != unproven {
+		return
+	}
+	t.site.refusing = somePages
+	if state, _ := s.cfg.Throttle.Save(t.host.key); state.Limit > 0 {
+		state.Limit, state.Delay = 0, min(state.Delay, refusalBackoff)
+		s.cfg.Throttle.Restore(now, t.host.key, state)
+	}
+}
 
 // refused asks again without using up a retry.
 func (w *worker) refused(t *task) {
@@ -50,15 +91,29 @@ func (s *scheduler) noteRefusal(t *task) bool {
 		t.firstRefused = now
 		h.refused++
 	}
-	// A URL not yet tried goes first. Otherwise a few that are always refused
-	// would take every turn, and pass for a server that is down.
-	if h.failing && len(h.ready) < maxBackingOff {
-		s.take(h)
-	}
+	s.judgeRefusal(now, t)
 	nothingElse := t.robotsFor != nil || h.refused == h.open && s.frontier.Waiting(h.key) == 0
 	tried := o.attempts >= lastRefusals || t.refusals >= MaxRefusals/2
 	if nothingElse && tried && max(now.Sub(o.first), now.Sub(t.firstRefused)) >= lastPatience {
 		o.hopeless = true
 	}
 	return t.refusals < MaxRefusals && !o.hopeless
+}
+
+// preferUntried puts a URL that has not been refused first, while h is failing.
+// Otherwise a few that are always refused would take every turn, and pass for
+// a server that is down.
+func (s *scheduler) preferUntried(h *host) {
+	if !h.failing || h.ready[0].refusals == 0 {
+		return
+	}
+	i := slices.IndexFunc(h.ready, func(t *task) bool { return t.refusals == 0 })
+	if i < 0 && len(h.ready) < maxBackingOff && s.take(h) {
+		i = len(h.ready) - 1
+	}
+	if i > 0 {
+		untried := h.ready[i]
+		copy(h.ready[1:], h.ready[:i])
+		h.ready[0] = untried
+	}
 }

@@ -123,3 +123,23 @@ func TestPausedHostHoldsNoWorker(t *testing.T) {
 		between(t, "last page of the other host", w.asked("b.test/*")[29].at, 0, time.Second)
 	})
 }
+
+func TestScatteredRefusedPagesAreNoRateLimit(t *testing.T) {
+	inWeb(t, func(t *testing.T, w *web) {
+		var links []string
+		for i, good := range numbered("/good%d", 300) {
+			if i%30 == 0 {
+				links = append(links, fmt.Sprint("/bad", i))
+				w.on(fmt.Sprint("a.test/bad", i), slow(2*time.Millisecond, status(429)))
+			}
+			links = append(links, good)
+		}
+		w.on("a.test", slow(2*time.Millisecond, page("good")))
+		w.on("a.test/", page("home", links...))
+		o := w.crawl(crawl.Config{}, "a.test/")
+		equal(t, "fetched", o.Results[crawl.Fetched], 301)
+		equal(t, "throttled", o.Results[crawl.Throttled], 10)
+		between(t, "last good page", w.asked("a.test/good*")[299].at, 0, 45*time.Second)
+		between(t, "time", o.Elapsed, 0, 90*time.Second)
+	})
+}

@@ -78,3 +78,17 @@ func TestServerThatDiesIsGivenUp(t *testing.T) {
 		}
 	})
 }
+
+func TestFewBrokenPagesAreNoDeadServer(t *testing.T) {
+	for name, failure := range map[string]http.HandlerFunc{"502": status(502), "hang-up": hangUp} {
+		t.Run(name, func(t *testing.T) {
+			inWeb(t, func(t *testing.T, w *web) {
+				w.on("a.test/", page("home", numbered("/%d", 5)...))
+				w.on("a.test", slow(2*time.Millisecond, failure))
+				o := w.crawl(crawl.Config{}, "a.test/")
+				equal(t, "retries", o.Retries, 10)
+				between(t, "time", o.Elapsed, time.Second, 10*time.Second)
+			})
+		})
+	}
+}

@@ -34,6 +34,9 @@ type site struct {
 	served bool // it has answered for a page, in this run or an earlier one
 	outage outage
 
+	answers  int // to requests for pages, in this run
+	refusing refusing
+
 	down      *verdict
 	downUntil time.Time
 }
@@ -136,7 +139,13 @@ func (s *scheduler) giveUp(now time.Time, site *site, v verdict) {
 func (s *scheduler) noteAnswer(t *task) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	t.site.served = t.site.served || t.robotsFor == nil
+	if t.robotsFor == nil {
+		t.site.served = true
+		t.site.answers++
+	}
+	if t.refusals > 0 {
+		t.site.refusing = forNow
+	}
 	t.site.outage, t.host.failing = outage{}, false
 }
 

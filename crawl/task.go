@@ -30,6 +30,8 @@ type task struct {
 
 	failures, refusals int
 	firstRefused       time.Time
+	answersBefore      int // the site's, at its latest refusal
+	passedOver         int // how often it was refused again after the site had served others
 	latency            time.Duration
 }
 

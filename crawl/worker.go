@@ -183,8 +183,7 @@ func (w *worker) send(t *task, permit *autothrottle.Permit) (autothrottle.Outcom
 	}
 	refused := err == nil && outcome.Refused()
 	if refused {
-		// A second refusal of one URL may be that URL's own. If it is not, others will say so.
-		outcome.Exempt = outcome.Exempt || t.refusals > 0
+		outcome.Exempt = outcome.Exempt || !w.scheduler.isNews(t, true)
 		report() // before the body, so that nothing else leaves meanwhile
 	}
 	if err == nil {
@@ -202,6 +201,9 @@ func (w *worker) send(t *task, permit *autothrottle.Permit) (autothrottle.Outcom
 		return outcome, err // a header past its limit says nothing of the server's load
 	case t.robotsFor != nil && resp.Status < http.StatusInternalServerError:
 		outcome.Exempt = true // a static file is no measure of the pages' latency
+	}
+	if outcome.Err != nil || isGatewayFailure(outcome.Status) {
+		outcome.Exempt = outcome.Exempt || !w.scheduler.isNews(t, false)
 	}
 	report()
 	return outcome, err

@@ -18,6 +18,7 @@ var limitFlags = map[crawl.Limit]string{
 	crawl.LimitHostPages: " (--max-pages-per-host)",
 	crawl.LimitRepeats:   " (--ignore-traps follows it)",
 	crawl.LimitEndless:   " (--ignore-traps follows it)",
+	crawl.LimitCopies:    " (--ignore-traps follows it)",
 }
 
 // Summary returns the lines that close a crawl. The first begins with verb,

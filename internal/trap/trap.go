@@ -1,5 +1,5 @@
 // Package trap recognises links that would never end: paths that repeat
-// themselves, and series such as calendars.
+// themselves, series such as calendars, and copies of one page.
 package trap
 
 import (
@@ -38,13 +38,24 @@ func repeats(text, separator string) bool {
 // before. Steps weigh more the less they look like real content.
 type Series int
 
-// A series ends after 20,000 pages that also link to other new pages, as a
-// listing does, after 2,000 that do not, or after 50 with far-off dates.
+// A Yield is what a page of a series gave the crawl.
+type Yield int
+
+// The yields.
+const (
+	Fruitful Yield = iota // links to new pages outside the series, as a listing has
+	Barren                // only its own text, as a chapter has
+	Hollow                // not even that: see [Copies.Hollow]
+)
+
+// A series ends after 20,000 fruitful pages, 5,000 barren ones, 1,000 hollow
+// ones, or 50 with far-off dates.
 const (
 	endless Series = 20_000
 
 	fruitfulStep Series = 1
-	barrenStep   Series = 10
+	barrenStep   Series = 4
+	hollowStep   Series = 20
 	farDateStep  Series = 400
 
 	firstYear  = 1990
@@ -54,16 +65,12 @@ const (
 // Endless reports whether the series has run too far to follow.
 func (s Series) Endless() bool { return s > endless }
 
-// Step returns the series after a link to u. fruitful says that the linking
-// page also led to new pages outside the series.
-func (s Series) Step(u string, fruitful bool, now time.Time) Series {
+// Step returns the series after a link to u from a page with that yield.
+func (s Series) Step(u string, yield Yield, now time.Time) Series {
 	if year, ok := dateIn(weburl.Target(u)); ok && (year < firstYear || year > now.Year()+yearsAhead) {
 		return s + farDateStep
 	}
-	if fruitful {
-		return s + fruitfulStep
-	}
-	return s + barrenStep
+	return s + [...]Series{Fruitful: fruitfulStep, Barren: barrenStep, Hollow: hollowStep}[yield]
 }
 
 // Continues reports whether a link from one canonical URL to another is a
@@ -88,7 +95,7 @@ func Continues(from, to string) bool {
 
 func sameButForNumbers(a, b string) bool {
 	for a != "" && b != "" {
-		i, j := digits(a), digits(b)
+		i, j := serial(a), serial(b)
 		if i == 0 || j == 0 {
 			if i, j = 1, 1; a[0] != b[0] {
 				return false
@@ -97,6 +104,22 @@ func sameButForNumbers(a, b string) bool {
 		a, b = a[i:], b[j:]
 	}
 	return a == b
+}
+
+// serial returns the length of the number that text starts with, be it a long
+// one in hexadecimal or a UUID.
+func serial(text string) int {
+	const shortestID = 16
+	n := 0
+	for ; n < len(text); n++ {
+		if c := text[n]; c != '-' && (c < '0' || c > '9') && (c|0x20 < 'a' || c|0x20 > 'f') {
+			break
+		}
+	}
+	if n >= shortestID {
+		return n
+	}
+	return digits(text)
 }
 
 // digits returns the length of the number that text starts with.

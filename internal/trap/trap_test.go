@@ -34,6 +34,8 @@ func TestContinues(t *testing.T) {
 		{"/page/9", "/page/10", true},
 		{"/list", "/list?session=abc", true},
 		{"/x", "/xx", true},
+		{"/s/a81bc81b-dead-4e5d-abff-90865d1e13b1", "/s/0F8FAD5B-D9CB-469F-A165-70867728950E", true},
+		{"/s/face", "/s/cafe", false},
 		{"/day/2031-07-31", "/month/2031-08", true},
 		{"/page/9", "/item/9", false},
 		{"/docs/", "/docs/intro", false},
@@ -49,25 +51,26 @@ func TestContinues(t *testing.T) {
 func TestLengthOfASeries(t *testing.T) {
 	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	for _, c := range []struct {
-		target   string
-		fruitful bool
-		steps    int
+		target string
+		yield  Yield
+		steps  int
 	}{
-		{"/page/2", true, 20_000},
-		{"/page/2", false, 2000},
-		{"/forum/3/4512", false, 2000},
-		{"/2029/12/post", true, 20_000},
-		{"/cal/2040-01", true, 50},
-		{"/cal/01-1950", true, 50},
-		{"/cal/20400131", true, 50},
-		{"/cal?year=2040", true, 50},
+		{"/page/2", Fruitful, 20_000},
+		{"/page/2", Barren, 5000},
+		{"/page/2", Hollow, 1000},
+		{"/forum/3/4512", Barren, 5000},
+		{"/2029/12/post", Fruitful, 20_000},
+		{"/cal/2040-01", Fruitful, 50},
+		{"/cal/01-1950", Fruitful, 50},
+		{"/cal/20400131", Fruitful, 50},
+		{"/cal?year=2040", Fruitful, 50},
 	} {
 		steps := 0
-		for s := Series(0).Step(site+c.target, c.fruitful, now); !s.Endless(); s = s.Step(site+c.target, c.fruitful, now) {
+		for s := Series(0).Step(site+c.target, c.yield, now); !s.Endless(); s = s.Step(site+c.target, c.yield, now) {
 			steps++
 		}
 		if steps != c.steps {
-			t.Errorf("%s, fruitful %v: %d steps, want %d", c.target, c.fruitful, steps, c.steps)
+			t.Errorf("%s, yield %v: %d steps, want %d", c.target, c.yield, steps, c.steps)
 		}
 	}
 }
