@@ -13,7 +13,7 @@ type opKind string
 
 const (
 	opAdd     opKind = "A" // host, entry, fingerprint or nothing
-	opFinish  opKind = "F" // host, entry
+	opFinish  opKind = "F" // host, entry, notPage or nothing
 	opSaveKey opKind = "S" // host, state, pause in milliseconds or nothing
 	opPut     opKind = "P" // record name, value
 	opNote    opKind = "N" // note, nothing, fingerprint
@@ -118,7 +118,9 @@ func (w *worker) confirm(ops []*op, at time.Time) {
 		switch o.kind {
 		case opFinish:
 			w.unconfirmed--
-			w.budget.written--
+			if o.extra != notPage {
+				w.budget.written--
+			}
 			delete(w.hosts[o.name].out, o.value)
 		case opRelease, opDefer:
 			delete(w.hosts, o.name)

@@ -1,7 +1,7 @@
 package redisjob
 
-// limitSetting names the page limit in a job's scope. Zero means none.
-const limitSetting = "max-pages"
+// notPage marks a finish that costs nothing of the page limit.
+const notPage = "0"
 
 // A budget is a worker's part of the job's page limit. Redis promises each
 // page to one worker, which takes no request without a promise.

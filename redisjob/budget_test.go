@@ -17,7 +17,7 @@ func TestWorkersStopExactlyAtThePageLimit(t *testing.T) {
 		t.Run(strconv.Itoa(limit), func(t *testing.T) {
 			t.Parallel()
 			server, s := redistest.Start(t, redistest.Options{}), newWeb(12, 400)
-			client, flaky, scope := server.Client(), server.Client(), frontier.Scope{limitSetting: strconv.Itoa(limit)}
+			client, flaky, scope := server.Client(), server.Client(), frontier.Scope{frontier.PageLimit: strconv.Itoa(limit)}
 			check(t, flaky.Ping(t.Context()).Err())
 			flaky.AddHook(&link{loseEvery: 9})
 			s.crawlTogether(t, nil, joinScope(t, client, scope), joinScope(t, client, scope), joinScope(t, flaky, scope))()
@@ -31,7 +31,7 @@ func TestWorkersStopExactlyAtThePageLimit(t *testing.T) {
 
 func TestDeadWorkersPagesReturnToTheLimit(t *testing.T) {
 	t.Parallel()
-	client, scope := redistest.Start(t, redistest.Options{}).Client(), frontier.Scope{limitSetting: "1"}
+	client, scope := redistest.Start(t, redistest.Options{}).Client(), frontier.Scope{frontier.PageLimit: "1"}
 	doomed := joinScope(t, client, scope)
 	check(t, doomed.Add(t.Context(), page(0, 0)))
 	take(t, doomed, page(0, 0).Key)
@@ -51,6 +51,21 @@ func TestCrawlersShareThePageLimit(t *testing.T) {
 	config := manyHosts(t, 12, throttletest.Config{Site: throttletest.Site{Pages: 400}})
 	config.Job, config.MaxPages = newJob(t, client), limit
 	if got := runCrawlers(t, 3, config); got[crawl.Fetched] != limit {
+		t.Errorf("results %v, want %d pages", got, limit)
+	}
+}
+
+func TestDroppedURLsCostNothingOfThePageLimit(t *testing.T) {
+	t.Parallel()
+	const hosts, limit = 6, 50
+	client := redistest.Start(t, redistest.Options{}).Client()
+	config := manyHosts(t, hosts, throttletest.Config{Site: throttletest.Site{Pages: 400}})
+	config.Job, config.MaxPages = newJob(t, client), limit
+	config.Hosts = map[string]crawl.HostConfig{}
+	for n := 1; n < hosts; n++ {
+		config.Hosts["h"+strconv.Itoa(n)+".test"] = crawl.HostConfig{MaxPages: 2}
+	}
+	if got := runCrawlers(t, 2, config); got[crawl.Fetched] != limit {
 		t.Errorf("results %v, want %d pages", got, limit)
 	}
 }

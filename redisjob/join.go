@@ -54,7 +54,7 @@ func (j *Job) newWorker(scope frontier.Scope) *worker {
 		exchanged: make(chan struct{}),
 	}
 	maps.Copy(w.scope, scope)
-	w.budget.limit, _ = strconv.Atoi(scope[limitSetting]) // 0 if it is absent
+	w.budget.limit, _ = strconv.Atoi(scope[frontier.PageLimit]) // 0 if it is absent
 	return w
 }
 

@@ -161,9 +161,14 @@ func (w *worker) Finish(r frontier.Request, links []frontier.Request) error {
 		for i := range links {
 			w.add(&links[i], false)
 		}
-		w.staged = append(w.staged, &op{kind: opFinish, name: t.host.name, value: t.entry})
+		finish := &op{kind: opFinish, name: t.host.name, value: t.entry}
+		if r.NotPage {
+			finish.extra = notPage
+		} else {
+			w.budget.written++
+		}
+		w.staged = append(w.staged, finish)
 		w.unconfirmed++
-		w.budget.written++
 		if len(t.host.buffer) == 0 && len(links) > 0 {
 			notify(w.kick)
 		}

@@ -34,7 +34,7 @@ evict_expired()
 local added = {}
 ---@type table<string, boolean> the worker's hosts whose length it must be told
 local changed = {}
-local finished = 0
+local finished, pages = 0, 0
 
 --- Tells whoever is concerned of the requests added so far.
 local function publish_added()
@@ -66,8 +66,9 @@ function apply.A(host, entry, fingerprint)
   end
 end
 
-function apply.F(host, entry)
-  finished = finished + redis.call('ZREM', queue, host .. '\0' .. entry)
+function apply.F(host, entry, not_page)
+  local removed = redis.call('ZREM', queue, host .. '\0' .. entry)
+  finished, pages = finished + removed, pages + (not_page == '' and removed or 0)
   changed[host] = true
 end
 
@@ -120,7 +121,7 @@ publish_added()
 if finished > 0 then
   redis.call('HINCRBY', meta, 'finished', finished)
   redis.call('HINCRBY', meta, 'unfinished', -finished)
-  redis.call('HINCRBY', meta, 'pages', finished)
+  redis.call('HINCRBY', meta, 'pages', pages)
   redis.call('HINCRBY', progress, worker, finished)
 end
 
@@ -140,7 +141,7 @@ local function promise()
   for _, others in ipairs(redis.call('HVALS', promised)) do
     left = left - others
   end
-  local own = math.min(pages_wanted - finished, left)
+  local own = math.min(pages_wanted - pages, left)
   redis.call('HSET', promised, worker, own)
   return own
 end
