@@ -1,7 +1,7 @@
 package frontier
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"math"
@@ -50,7 +50,15 @@ func (e Entry) Request(key string) (Request, error) {
 func (e Entry) place() Entry   { return e[:placeSize] }
 func (e Entry) serial() uint64 { return binary.BigEndian.Uint64(e[8:]) }
 
-func compareEntries(a, b Entry) int { return bytes.Compare(a.place(), b.place()) }
+// rank is the priority and the depth as one number.
+func (e Entry) rank() uint64 { return binary.BigEndian.Uint64(e) }
+
+func compareEntries(a, b Entry) int {
+	if a.rank() != b.rank() {
+		return cmp.Compare(a.rank(), b.rank())
+	}
+	return cmp.Compare(a.serial(), b.serial())
+}
 
 func appendField[T ~string | ~[]byte](b []byte, field T) []byte {
 	return append(binary.AppendUvarint(b, uint64(len(field))), field...)

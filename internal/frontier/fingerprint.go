@@ -60,7 +60,11 @@ func (f Fingerprint) compare(g Fingerprint) int {
 type Cache [][4]Fingerprint // a set is one cache line, most recent first
 
 // NewCache returns a cache that occupies size bytes.
-func NewCache(size int) Cache { return make(Cache, size/(4*fingerprintSize)) }
+func NewCache(size int) Cache {
+	c := make(Cache, size/(4*fingerprintSize))
+	preferHugePages(c)
+	return c
+}
 
 // Has reports whether f is remembered.
 func (c Cache) Has(f Fingerprint) bool {
@@ -86,6 +90,12 @@ func (c Cache) Add(f Fingerprint) {
 // A filter is a Bloom filter that sets five bits in one word, so that a test
 // costs one cache miss. It only saves reads: a false positive loses nothing.
 type filter []uint64
+
+func newFilter(size int) filter {
+	b := make(filter, size/8)
+	preferHugePages(b)
+	return b
+}
 
 func (b filter) locate(f Fingerprint) (word *uint64, bits uint64) {
 	for shift := 0; shift < 30; shift += 6 {

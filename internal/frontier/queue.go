@@ -6,7 +6,7 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/klauspost/compress/snappy"
+	"github.com/klauspost/compress/s2"
 	bolt "go.etcd.io/bbolt"
 )
 
@@ -66,7 +66,7 @@ func (q *queue) loadChunk(tx *bolt.Tx) (cost int, err error) {
 	name := slices.Concat(q.prefix, q.next)
 	cursor := tx.Bucket(chunksBucket).Cursor()
 	_, packed := cursor.Seek(name)
-	chunk, err := snappy.Decode(nil, packed)
+	chunk, err := s2.Decode(nil, packed)
 	if err != nil {
 		return 0, errDamaged
 	}
@@ -94,13 +94,14 @@ func (q *queue) spill(tx *bolt.Tx, run uint64) error {
 		}
 	}
 	slices.SortFunc(q.entries, compareEntries)
-	var chunk []byte
+	var chunk, packed []byte
 	for rest, size := q.entries, firstChunkSize; len(rest) > 0; size = min(2*size, maxChunkSize) {
 		name := slices.Concat(q.prefix, rest[0].place())
 		for chunk = chunk[:0]; len(rest) > 0 && len(chunk) < size; rest = rest[1:] {
 			chunk = appendField(chunk, rest[0])
 		}
-		if err := chunks.Put(name, bytes.Clone(snappy.Encode(nil, chunk))); err != nil {
+		packed = s2.EncodeSnappy(packed[:cap(packed)], chunk)
+		if err := chunks.Put(name, bytes.Clone(packed)); err != nil {
 			return err
 		}
 	}

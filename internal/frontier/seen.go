@@ -2,14 +2,13 @@ package frontier
 
 import (
 	"context"
-	"maps"
 	"slices"
 )
 
 // A seenSet is an exact set of fingerprints: the recent ones in memory, and
 // the rest in runs. A fixed-size filter and cache keep most tests off the disk.
 type seenSet struct {
-	recent  map[Fingerprint]struct{}
+	recent  recentSet
 	runs    []*run // oldest first
 	filter  filter // of every run; nil when it would be too full to help
 	cache   Cache  // of fingerprints found in runs
@@ -28,11 +27,7 @@ type merge struct {
 }
 
 func (s *seenSet) inMemory(f Fingerprint) bool {
-	if s.cache.Has(f) {
-		return true
-	}
-	_, ok := s.recent[f]
-	return ok
+	return s.cache.Has(f) || s.recent.has(f)
 }
 
 func (s *seenSet) has(f Fingerprint) (bool, error) {
@@ -71,7 +66,7 @@ func (s *seenSet) open(dir folder, runs []*run, l limits) error {
 	if total > 8*int64(l.filter) { // under a bit each, it would pass nearly everything
 		return nil
 	}
-	s.filter = make(filter, l.filter/8)
+	s.filter = newFilter(l.filter)
 	for _, r := range runs {
 		in := r.reader()
 		for in.next() {
@@ -86,14 +81,13 @@ func (s *seenSet) open(dir folder, runs []*run, l limits) error {
 
 // spill moves the recent fingerprints into a new run.
 func (s *seenSet) spill(dir folder, id uint64, l limits) error {
-	if len(s.recent) == 0 {
+	sorted := s.recent.drain()
+	if len(sorted) == 0 {
 		return nil
 	}
 	if len(s.runs) == 0 {
-		s.cache, s.filter = NewCache(l.cache), make(filter, l.filter/8)
+		s.cache, s.filter = NewCache(l.cache), newFilter(l.filter)
 	}
-	sorted := slices.AppendSeq(make([]Fingerprint, 0, len(s.recent)), maps.Keys(s.recent))
-	slices.SortFunc(sorted, Fingerprint.compare)
 	r, err := writeRun(dir, id, func(emit func(Fingerprint) error) error {
 		for _, f := range sorted {
 			if s.filter != nil {
@@ -109,7 +103,6 @@ func (s *seenSet) spill(dir folder, id uint64, l limits) error {
 		return err
 	}
 	s.runs = append(s.runs, r)
-	clear(s.recent)
 	return nil
 }
 
@@ -170,7 +163,7 @@ func (s *seenSet) close() {
 		}
 	}
 	closeRuns(s.runs)
-	*s = seenSet{recent: map[Fingerprint]struct{}{}}
+	*s = seenSet{}
 }
 
 func closeRuns(runs []*run) {

@@ -72,7 +72,6 @@ func newStore(dir folder, l limits) *Store {
 		dir:     dir,
 		state:   manifest{Seed: Seed(rand.Uint64())},
 		run:     rand.Uint64() | 1,
-		seen:    seenSet{recent: map[Fingerprint]struct{}{}},
 		queues:  map[string]*queue{},
 		taken:   map[uint64]takenEntry{},
 		records: map[string][]byte{},

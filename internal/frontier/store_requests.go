@@ -64,7 +64,7 @@ func (s *Store) see(f Fingerprint) (bool, error) {
 }
 
 func (s *Store) remember(f Fingerprint) {
-	s.seen.recent[f] = struct{}{}
+	s.seen.recent.add(f)
 	s.memory += fingerprintCost
 }
 
