@@ -41,6 +41,8 @@ func (s *Scanner) collectMeta(t *tag, b []byte) {
 	}
 	if s.charsetTag == nil && (t.has(attrCharset) || equalFold(header, "content-type")) {
 		s.charsetTag = b[t.name.start-len("<") : t.end]
+		s.declaresUTF8 = equalFold(t.raw(b, attrCharset), "utf-8") ||
+			!t.has(attrCharset) && equalFold(content, "text/html; charset=utf-8")
 	}
 }
 

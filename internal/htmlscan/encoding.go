@@ -23,6 +23,16 @@ type textEncoding struct {
 	name string
 }
 
+var utf8Text = textEncoding{encoding.Nop, "utf-8"}
+
+// mayDeclareUTF8 reports whether the markup has the say, as it does without a
+// parameter in the header or a UTF-16 byte order mark, and names UTF-8 early on.
+func mayDeclareUTF8(body []byte, contentType string) bool {
+	head := body[:min(len(body), prescanLength)]
+	return (bytes.Contains(head, []byte("utf-8")) || bytes.Contains(head, []byte("UTF-8"))) &&
+		head[0] < 0xfe && !strings.Contains(contentType, ";")
+}
+
 // determineEncoding also reports whether the markup has no say in the matter.
 func determineEncoding(body []byte, contentType string) (enc textEncoding, certain bool) {
 	enc.Encoding, enc.name, certain = charset.DetermineEncoding(body, contentType)

@@ -73,12 +73,20 @@ type document struct {
 	templates         int       // open <template> elements, whose content is inert
 	foreign           []element // open <svg>, <math> and their islands of HTML
 	charsetTag        []byte    // the first <meta> that declares an encoding
+	declaresUTF8      bool      // charsetTag does, in one of the two usual spellings
 }
 
 // Scan reads an HTML body, given its Content-Type header. It does not change body.
 func (s *Scanner) Scan(body []byte, contentType string) *Page {
 	s.shrink()
 	xhtml := strings.HasPrefix(contentType, "application/xhtml+xml")
+	// Asking the library for the encoding costs a third as much as a scan, so
+	// the usual answer is tried first.
+	if !xhtml && mayDeclareUTF8(body, contentType) {
+		if s.scan(body, utf8Text, false); s.declaresUTF8 {
+			return &s.page
+		}
+	}
 	enc, certain := determineEncoding(body, contentType)
 	if xhtml && !certain {
 		if declared := xmlEncoding.FindSubmatch(body[:min(len(body), prescanLength)]); declared != nil {
