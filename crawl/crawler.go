@@ -108,6 +108,7 @@ type run struct {
 
 	client    *fetch.Client
 	cookies   fetch.Jar
+	handovers handovers
 	copies    trap.Copies
 	keys      *slotKeys
 	lag       *lagMeter

@@ -121,7 +121,12 @@ func (w *worker) claim(t *task) (bool, error) {
 	}
 	ours, err := w.frontier.Claim(w.ctx, t.url, t.From)
 	// What follows a form is an answer to it, even at a known URL.
-	return ours || t.Own != nil && t.Own.Method != http.MethodGet, err
+	if ours || err != nil || t.Own != nil && t.Own.Method != http.MethodGet {
+		return true, err
+	}
+	// A loop ends at a page, once a cookie has been set, or at the limit.
+	t.looping = t.looping || w.handovers.closeLoop(t.From, t.url)
+	return t.looping, nil
 }
 
 // scopeNote starts a note that adds a host to the scope.

@@ -78,3 +78,26 @@ func TestCookieGate(t *testing.T) {
 		equal(t, "fetched", o.Results[crawl.Fetched], 5)
 	})
 }
+
+func TestLoopBetweenLinkedURLs(t *testing.T) {
+	t.Run("is an error", func(t *testing.T) {
+		inWeb(t, func(t *testing.T, w *web) {
+			w.on("a.test/", page("home", "/a", "/b"))
+			w.on("a.test/a", redirect("/between"))
+			w.on("a.test/between", redirect("/b"))
+			w.on("a.test/b", slow(time.Second, redirect("/a")))
+			o := w.crawl(crawl.Config{}, "a.test/")
+			equal(t, "redirected", o.Results[crawl.Redirected], 1)
+			mentions(t, o.want(o.order[2], crawl.Broken, 302).Err, "redirects")
+		})
+	})
+	t.Run("may set a cookie", func(t *testing.T) {
+		inWeb(t, func(t *testing.T, w *web) {
+			w.on("a.test/", page("home", "/a", "/consent"))
+			w.on("a.test/a", redirect("/consent"), page("inside"))
+			w.on("a.test/consent", slow(time.Second, status(302, "Location", "/a", "Set-Cookie", "ok=1")))
+			o := w.crawl(crawl.Config{}, "a.test/")
+			equal(t, "title", o.want("a.test/consent", crawl.Fetched, 200).Title, "inside")
+		})
+	})
+}

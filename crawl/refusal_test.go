@@ -139,7 +139,7 @@ func TestScatteredRefusedPagesAreNoRateLimit(t *testing.T) {
 		o := w.crawl(crawl.Config{}, "a.test/")
 		equal(t, "fetched", o.Results[crawl.Fetched], 301)
 		equal(t, "throttled", o.Results[crawl.Throttled], 10)
-		between(t, "last good page", w.asked("a.test/good*")[299].at, 0, 45*time.Second)
-		between(t, "time", o.Elapsed, 0, 90*time.Second)
+		between(t, "last good page", w.asked("a.test/good*")[299].at, 0, 15*time.Second)
+		between(t, "time", o.Elapsed, 0, 45*time.Second)
 	})
 }

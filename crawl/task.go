@@ -24,6 +24,7 @@ type task struct {
 	host    *host
 	site    *site
 	vetted  bool    // url has passed robots.txt
+	looping bool    // its redirects go on through known URLs
 	budget  *budget // the one that it is charged to
 	permit  autothrottle.Permit
 	verdict *verdict // set if it ends without another request

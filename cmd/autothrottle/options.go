@@ -45,7 +45,7 @@ func (o *fetchOptions) scopeFlags(f *pflag.FlagSet) {
 	f.Var((*tuning.Count)(&c.MaxHostPages), "max-pages-per-host", "take at most N pages from each host")
 	f.Var((*tuning.Count)(&c.MaxDepth), "max-depth", "go at most N links from a start URL; 0 follows none")
 	f.BoolVar(&c.IgnoreRobots, "ignore-robots", false, "disregard robots.txt, nofollow and noindex")
-	f.BoolVar(&c.IgnoreTraps, "ignore-traps", false, "follow repeating paths and endless series, such as calendars")
+	f.BoolVar(&c.IgnoreTraps, "ignore-traps", false, "follow repeating paths, endless calendars and copies of a page")
 	f.BoolVar(&c.AllowPrivate, "allow-private", false, "follow links from public addresses to private ones")
 }
 

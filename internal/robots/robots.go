@@ -27,11 +27,6 @@ const (
 	disallow = "D"
 )
 
-// DisallowAll returns the rules of a site whose robots.txt is unreachable.
-func DisallowAll() *Rules {
-	return newRules([]string{disallow + "/"})
-}
-
 func newRules(rules []string) *Rules {
 	slices.SortFunc(rules, func(a, b string) int {
 		return cmp.Or(cmp.Compare(len(b), len(a)), strings.Compare(a, b))

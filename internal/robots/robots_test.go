@@ -46,13 +46,10 @@ func TestAllowed(t *testing.T) {
 	}
 }
 
-func TestNilAndDisallowAll(t *testing.T) {
+func TestNilRules(t *testing.T) {
 	var none *Rules
 	if !none.Allowed("/a") || none.CrawlDelay() != 0 || none.Sitemaps() != nil {
 		t.Error("nil rules ask for something")
-	}
-	if DisallowAll().Allowed("/a") {
-		t.Error("DisallowAll allows /a")
 	}
 }
 
