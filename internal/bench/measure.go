@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"syscall"
 	"time"
@@ -32,6 +33,7 @@ func (b *bench) measure(count counter, limit time.Duration, program string, args
 	defer os.RemoveAll(dir)
 	cmd := exec.CommandContext(b.ctx, program, args...)
 	cmd.Dir, cmd.Stderr = dir, os.Stderr
+	forgetOwnPeak()
 	before, start := count(), time.Now()
 	if err := cmd.Start(); err != nil {
 		return cost{}, err
@@ -48,6 +50,13 @@ func (b *bench) measure(count counter, limit time.Duration, program string, args
 	fmt.Printf("  %-12s %9d pages %6.1f s %7.0f pages per CPU-second %5d MB\n",
 		filepath.Base(program), c.pages, c.wall.Seconds(), c.perCPUSecond(), state.SysUsage().(*syscall.Rusage).Maxrss*1024/1e6)
 	return c, nil
+}
+
+// forgetOwnPeak keeps the memory of earlier servers out of the next figure:
+// Linux starts a child's peak at its parent's.
+func forgetOwnPeak() {
+	debug.FreeOSMemory()
+	_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0) // without it, the figure can only be too high
 }
 
 // compare runs the two crawlers in turn, so that a noisy machine hits both alike.
