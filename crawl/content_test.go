@@ -230,7 +230,7 @@ func TestLargeSitesAreNoTraps(t *testing.T) {
 }
 
 func TestSamePageInSiblingFoldersIsNoTrap(t *testing.T) {
-	inWeb(t, func(t *testing.T, w *web) {
+	inWeb(t, func(_ *testing.T, w *web) {
 		w.on("a.test/", page("home", "v1/", "v2/"))
 		w.on("a.test/v1/", page("manual", "api/"))
 		w.on("a.test/v2/", page("manual", "api/"))

@@ -100,12 +100,12 @@ func (s *scheduler) noteRefusal(t *task) bool {
 	return t.refusals < MaxRefusals && !o.hopeless
 }
 
-// preferUntried puts a URL that has not been refused first, while h is failing
-// or the next in line looks always refused. Otherwise a few of those would take
-// every turn, and pass for a server that is down.
+// preferUntried puts a URL that has not been refused before one that has been
+// refused again, if h is failing or that one looks always refused. Otherwise a
+// few of those would take every turn, and pass for a server that is down.
 func (s *scheduler) preferUntried(h *host) {
 	next := h.ready[0]
-	if next.refusals == 0 || !h.failing && (next.passedOver == 0 || next.site == nil || next.site.refusing != somePages) {
+	if next.refusals < 2 || !h.failing && (next.passedOver == 0 || next.site == nil || next.site.refusing != somePages) {
 		return
 	}
 	i := slices.IndexFunc(h.ready, func(t *task) bool { return t.refusals == 0 })

@@ -189,7 +189,7 @@ func (r *run) jobScope() frontier.Scope {
 		"allow-private":        strconv.FormatBool(r.cfg.AllowPrivate),
 		"max-depth":            strconv.Itoa(r.cfg.MaxDepth),
 		frontier.PageLimit:     strconv.Itoa(r.cfg.MaxPages),
-		"max-host-pages":       strconv.Itoa(r.cfg.MaxHostPages),
+		"max-pages-per-host":   strconv.Itoa(r.cfg.MaxHostPages),
 		"page limits of hosts": fmt.Sprint(hostPages),
 		"group-by":             [...]string{"host", "domain", "ip"}[r.cfg.GroupBy],
 	}
