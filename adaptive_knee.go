@@ -44,26 +44,29 @@ const (
 	// A server that we have to ourselves has a sharp knee. Visitors make it soft,
 	// and make the queue come and go, which is the misfit. Each shape has an
 	// exponent, and a rise in log latency at its knee.
-	sharpness   = 5.85
-	sharpRise   = 0.0923
-	sharpMisfit = 0.0632
-	softness    = 2.37
-	softRise    = 0.0995
-	softMisfit  = 0.33
+	sharpness     = 5.6
+	sharpRise     = 0.125
+	sharpMisfit   = 0.0632
+	softness      = 0.7
+	leastSoftness = 0.5
+	softRise      = 0.135
+	softMisfit    = 0.43
 	// At a low load, most of a soft queue is the visitors' own, and we see less of what we add.
-	softHalfLoad = 1.08
+	sharpHalfLoad = 1.2
+	lingering     = 0.2
 
 	roomyPrior = 0.278 // that there is no knee within reach
-	softPrior  = 0.559
+	smallOdds  = 1.5
+	softPrior  = 0.47
 
 	// What may happen from one batch to the next.
 	baselineDrift = 0.016
 	baselineJumps = 0.00296
 	kneeSlides    = 0.00212
-	kneeJumps     = 0.00235
+	kneeJumps     = 0.0035
 	recheckOdds   = 9.53 // on kneeJumps
 	// The scatter of batches overstates the noise, as it includes real changes.
-	noiseTrust = 0.85
+	noiseTrust = 0.77
 )
 
 func (k *knee) start(maxLoad, logLatency float64) {
@@ -83,7 +86,7 @@ func (k *knee) prior(i int) float64 {
 	case i >= n-2:
 		p += roomyPrior / 2
 	case i < belowOne && soft:
-		p /= 3
+		p /= smallOdds
 	case i < belowOne:
 		p /= 100
 	}
@@ -162,10 +165,12 @@ func kneeAt(steps float64) float64 { return lowestKnee * math.Exp(steps*math.Log
 func queueingOf(i int, e evidence) (rise, misfit float64) {
 	knee := kneeAt(float64(i / 2))
 	if i%2 == 0 {
-		rise = softplus(e.load/knee, sharpness, sharpRise*e.tolerance)
+		rise = softplus(e.load/knee, sharpness, sharpRise*e.tolerance*knee/(knee+sharpHalfLoad))
 		return rise, sharpMisfit * rise
 	}
-	rise = softplus(e.load/knee, softness, softRise*e.tolerance*knee/(knee+softHalfLoad))
+	// A visitor waits behind all of our load, but a request of ours only behind the rest of it.
+	felt := max(e.load-1+lingering, lingering*e.load)
+	rise = softplus(felt/knee, min(leastSoftness+softness*knee, sharpness), softRise*e.tolerance)
 	return rise, softMisfit * rise
 }
 

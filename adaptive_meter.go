@@ -43,6 +43,7 @@ const (
 	// Answers near the floor are cache hits if slow ones come between them this
 	// often. A queue does not come and go so fast, and heavy pages are rarer.
 	nearFloor, farFromFloor, cacheMix = 1.2, 1.7, 0.16
+	fullySeen                         = 62 // responses, after which the means move at their slowest
 	// No one page counts as slower than e^heavyPage times its neighbours.
 	heavyPage = 1.05
 )
@@ -53,7 +54,7 @@ func (m *meter) add(s sample, size float32) {
 		m.floor, m.workFloor, m.center, m.last, m.scatter = latency, latency, ln(latency), ln(latency), 0.1
 		m.workMean, b.since = latency, s.sent
 	}
-	m.seen = min(m.seen+1, 62)
+	m.seen = min(m.seen+1, fullySeen)
 	b.count++
 	b.size += (size - b.size) / b.count
 	b.busy += (float32(s.at-s.sent) - b.busy) / b.count
@@ -75,14 +76,19 @@ func (m *meter) add(s sample, size float32) {
 
 func (m *meter) isCacheHit(latency float32) bool {
 	m.floor = min(latency, m.floor*floorCreep)
+	near := latency < max(nearFloor*m.floor+wobble/2, min(4*m.floor, m.workMean/4))
 	if m.wasNear {
-		m.mixed -= m.mixed / 192
-		if latency > farFromFloor*m.floor+wobble {
-			m.mixed += 1.0 / 192
+		weight := float32(1.0 / 192)
+		if m.seen < fullySeen {
+			weight = 1.0 / 16
+		}
+		m.mixed -= m.mixed * weight
+		if latency > farFromFloor*m.floor+wobble && !near {
+			m.mixed += weight
 		}
 	}
-	m.wasNear = latency < nearFloor*m.floor+wobble/2
-	return m.wasNear && m.mixed >= cacheMix
+	m.wasNear = near
+	return near && m.mixed >= cacheMix
 }
 
 // variance is that of the batch's mean, were its responses independent.

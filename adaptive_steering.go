@@ -35,31 +35,34 @@ type reading struct {
 const (
 	// The window holds at this quantile of the knee. In doubt, a modest load
 	// does little harm, and is kept unless a high quantile rules it out.
-	holdQuantile   = 0.55
-	modestLoad     = 1.75
-	modestQuantile = 0.876
-	gentleShare    = 0.75
-	growth         = 1.86 // the most from one batch to the next
+	holdQuantile    = 0.54
+	modestLoad      = 1.75
+	modestQuantile  = 0.91
+	settledQuantile = 0.45
+	doubtFades      = 40.0 // seconds
+	gentleShare     = 0.75
+	growth          = 1.86 // the most from one batch to the next
 
 	// A crawl of hours is a standing load, and leaves this much more room.
-	standingRoom, standingAfter = 0.12, 4 * 3600
+	standingRoom, standingAfter = 0.09, 4 * 3600
 
 	// Experiments come this many batches apart, and more rarely while the knee
 	// stays within a factor of steadyKnee.
-	firstPeriod    = 6.44
+	firstPeriod    = 7.2
 	calmPerPeriod  = 7.49
-	longestPeriod  = 17.4
+	longestPeriod  = 20.0
 	steadyKnee     = 1.43
 	calmHalvesOdds = 45.4 // batches of calm that make a sudden change half as likely
 
 	easeQuantile = 0.0822
 	easeShare    = 0.91
-	deepestEase  = 0.518
+	deepestEase  = 0.58
 	// A rise in log latency of this much is tested at once, however it is explained.
 	untestedRise = 0.585
 
 	stretchQuantile = 0.75
-	leastStretch    = 1.25
+	leastStretch    = 1.33
+	tellingLoad     = 2.0
 	mostStretch     = 1.72
 	// A stretch is repeated if latency rose by less than this share of the load's rise.
 	roomyRise     = 0.25
@@ -74,7 +77,8 @@ const (
 func (s *steering) unrest() float32 { return 1 / (1 + s.calm/calmHalvesOdds) }
 
 func (s *steering) next(w *window, r reading) (float32, cause) {
-	size := min(max(modestLoad, w.knee.quantile(holdQuantile)), w.knee.quantile(modestQuantile))
+	doubt := float64(min(max(2-r.age/doubtFades, 0), 1))
+	size := min(max(modestLoad, w.knee.quantile(holdQuantile)), w.knee.quantile(settledQuantile+doubt*(modestQuantile-settledQuantile)))
 	if steady := min(size, w.cap); steady > s.anchor*steadyKnee || steady < s.anchor/steadyKnee {
 		s.anchor, s.calm = steady, 0
 	}
@@ -130,12 +134,14 @@ func (s *steering) experiment(w *window, r reading, size float32) (float32, caus
 		return max(size, w.size), stretching
 	case s.sinceEasing > period:
 		s.sinceEasing = 0
-		if eased := easeShare * w.knee.quantile(easeQuantile); eased < 0.9*min(size, w.cap) {
-			return max(eased, deepestEase*min(size, w.cap)), easing
+		if eased := easeShare * w.knee.quantile(easeQuantile); eased < 0.9*min(size, w.cap) && size > 1 {
+			return min(size, max(eased, deepestEase*min(size, w.cap), 1)), easing
 		}
 	case s.sinceEasing == period/2:
 		s.stretches = 1
-		return min(max(w.knee.quantile(stretchQuantile), leastStretch*size), mostStretch*size), stretching
+		size = max(min(max(w.knee.quantile(stretchQuantile), leastStretch*size), mostStretch*size), tellingLoad)
+		s.reach = max(s.reach, size/growth)
+		return size, stretching
 	}
 	return size, atKnee
 }

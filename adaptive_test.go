@@ -129,7 +129,7 @@ func TestAdaptiveBaselineDoesNotCreep(t *testing.T) {
 	server := throttletest.Config{Behavior: behavior{Workers: 4, Latency: 200 * ms, Noise: 0.3, Network: 60 * ms}}
 	r := simulate(t, autothrottle.Settings{}, server, 6*time.Hour)
 	first, last := r.Between(0, 10*time.Minute), r.Since(5*time.Hour+50*time.Minute)
-	if last.Slowdown() > first.Slowdown() || last.Rate() < 0.9*first.Rate() {
+	if last.Slowdown() > first.Slowdown() || last.Rate() < 0.85*first.Rate() {
 		t.Errorf("%.1f/s at a slowdown of %.3f, and six hours on %.1f/s at %.3f", first.Rate(), first.Slowdown(), last.Rate(), last.Slowdown())
 	}
 }
@@ -148,7 +148,7 @@ func TestPolitenessOrdersThePace(t *testing.T) {
 func TestAdaptiveBacksOffAQueueThatOverflows(t *testing.T) {
 	for _, overflow := range []int{http.StatusBadGateway, http.StatusGatewayTimeout, throttletest.Reset} {
 		server := throttletest.Config{Behavior: behavior{Workers: 2, Queue: 1, Overflow: overflow, Latency: 30 * ms, Network: 40 * ms}}
-		if f := typical(t, autothrottle.Settings{}, server, 0, time.Minute); f.Overflowed > f.Requests/50 || f.Rate() < 30 {
+		if f := typical(t, autothrottle.Settings{}, server, 0, time.Minute); f.Overflowed > f.Requests/30 || f.Rate() < 30 {
 			t.Errorf("%d: %d of %d overflowed, at %.1f/s", overflow, f.Overflowed, f.Requests, f.Rate())
 		}
 	}

@@ -32,10 +32,10 @@ const (
 	// A batch is long enough to beat the noise, and grows as the run does: early
 	// on, speed matters most.
 	firstBatch      = 14.9
-	leastBatch      = 8.61
+	leastBatch      = 7.0
 	batchPerSize    = 1.44
 	batchPerScatter = 87.4
-	maturingBatches = 158
+	maturingBatches = 240.0
 	matureBatch     = 1.83
 	shortestBatch   = 0.265 // seconds
 	longestBatch    = 5.0
@@ -48,13 +48,13 @@ const (
 	alarmSigma = 4.28
 
 	// A server's own time is about this many times the part of the latency that varies.
-	workPerVarying = 1.57
+	workPerVarying = 1.48
 	leastWorkShare = 0.338
 	// Where latency wanders by itself, only a larger rise can be told from that.
-	tolerancePerWander = 6.5
+	tolerancePerWander = 4.0
 
 	// Requests leave at least this share of an even gap apart: bunches make queues.
-	evenness = 0.445
+	evenness = 0.52
 )
 
 func newWindow(maxConcurrency int, p Politeness) window {
