@@ -20,9 +20,9 @@ func (e *SettingError) Error() string {
 	return fmt.Sprintf("autothrottle: %s %s", e.Name, e.Problem)
 }
 
-// A DeadlineError says that a request was not sent because, at the slot's
-// present pace, its deadline comes before its turn. It matches
-// [context.DeadlineExceeded].
+// A DeadlineError says that a request was not sent because its deadline comes
+// before its turn, or because the wait took most of its time and would leave
+// too little for an answer. It matches [context.DeadlineExceeded].
 type DeadlineError struct {
 	Key      string
 	Deadline time.Time
@@ -30,6 +30,10 @@ type DeadlineError struct {
 }
 
 func (e *DeadlineError) Error() string {
+	if left := e.Deadline.Sub(e.Turn); left > 0 {
+		return fmt.Sprintf("autothrottle: %q: the request's turn leaves only %v before its deadline",
+			e.Key, left.Round(time.Millisecond))
+	}
 	return fmt.Sprintf("autothrottle: %q: the request's turn comes %v after its deadline",
 		e.Key, e.Turn.Sub(e.Deadline).Round(time.Millisecond))
 }

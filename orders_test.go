@@ -42,6 +42,9 @@ func TestHeadersThatOrderAWait(t *testing.T) {
 		"RateLimit-Remaining":  {200, header("RateLimit-Remaining", "0", "RateLimit-Reset", "6"), 6 * time.Second},
 		"epoch seconds":        {403, header("X-RateLimit-Remaining", "0", "X-RateLimit-Reset", strconv.FormatInt(epoch.Unix()+40, 10)), 40 * time.Second},
 		"epoch milliseconds":   {200, header("X-RateLimit-Remaining", "0", "X-RateLimit-Reset", strconv.FormatInt(epoch.UnixMilli()+2500, 10)), 2500 * ms},
+		"a clock in 2000":      {200, header("Date", "Sat, 01 Jan 2000 00:00:00 GMT", "X-RateLimit-Remaining", "0", "X-RateLimit-Reset", "946684809"), 9 * time.Second},
+		"a duration":           {200, header("X-RateLimit-Remaining-Requests", "0", "X-RateLimit-Reset-Requests", "1m30s"), 90 * time.Second},
+		"a parameter":          {200, header("RateLimit-Remaining", "0;w=60", "RateLimit-Reset", "6"), 6 * time.Second},
 		"no limit":             {200, header("X-RateLimit-Remaining", "-1", "X-RateLimit-Reset", "60"), 0},
 		"a policy alone":       {200, header("RateLimit-Policy", `"a";q=10;w=10`), 1030 * ms},
 		"a policy about bytes": {200, header("RateLimit-Policy", `"a";q=10;w=10;qu="content-bytes"`), 0},
@@ -67,6 +70,17 @@ func TestRefusalsInARowDoubleTheBackoff(t *testing.T) {
 	}
 	if want := []time.Duration{250 * ms, 500 * ms, time.Second, 250 * ms}; !slices.Equal(got, want) {
 		t.Errorf("pauses %v, want %v", got, want)
+	}
+}
+
+func TestACrawlDelayRunsFromWhenTheServerSawRobotsTxt(t *testing.T) {
+	d := drive(t, fixed(0))
+	robots, _ := d.send()
+	d.now = d.now.Add(300 * ms) // most of it connecting
+	robots.Done(autothrottle.Outcome{Time: d.now, Latency: 50 * ms})
+	d.SetCrawlDelay(key, time.Second)
+	if got := d.wait(); got != 950*ms {
+		t.Errorf("waited %v", got)
 	}
 }
 

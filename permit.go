@@ -19,6 +19,7 @@ type Permit struct {
 	ahead    int32
 	exempt   bool
 	reported bool
+	parked   bool
 }
 
 // Report tells the slot what became of the request, and returns its decision.
@@ -50,9 +51,23 @@ func (p *Permit) Release() {
 	}
 }
 
+// park takes a reported request out of the policy's count, and leaves it in MaxConcurrency's.
+func (p *Permit) park() {
+	if s, t := p.slot, p.throttle; s != nil && !p.parked {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		p.parked = true
+		s.parked++
+		t.serve(s)
+	}
+}
+
 func (p *Permit) vacate() {
 	if !p.reported {
 		p.slot.unanswered--
+	}
+	if p.parked {
+		p.slot.parked--
 	}
 	p.slot.inFlight--
 	p.slot = nil
@@ -84,7 +99,7 @@ func (p *Permit) decide(o *Observation, d *Decision, release bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if p.pass == nil { // behind a gate, the slot also counts those who wait there
-		o.InFlight = int(s.inFlight)
+		o.InFlight = s.active()
 	}
 	p.reported = true
 	s.unanswered--

@@ -14,6 +14,9 @@ type queue struct {
 	screenedTo time.Time
 }
 
+// A request that has waited long is sent only with this many usual latencies to spare.
+const answerMargin = 2
+
 type waiter struct {
 	asked, deadline time.Time
 	done            chan struct{} // closed once permit or err is set
@@ -24,9 +27,9 @@ type waiter struct {
 // Acquire waits, first come first served, until key's slot lets a request
 // leave. The caller must release the permit.
 //
-// It fails with ctx's error once that is done; at once with a [*DeadlineError]
-// if ctx's deadline comes before the request's turn; and with a [*PausedError]
-// if the server has ordered a wait beyond MaxWait.
+// It fails with ctx's error once that is done; with a [*DeadlineError] as soon
+// as it is known that the request's turn comes too late for ctx's deadline; and
+// with a [*PausedError] if the server has ordered a wait beyond MaxWait.
 func (t *Throttle) Acquire(ctx context.Context, key string) (Permit, error) {
 	if err := ctx.Err(); err != nil {
 		return Permit{}, err
@@ -82,8 +85,7 @@ func (t *Throttle) enqueue(s *slot, w *waiter) (*list.Element, error) {
 	}
 	turn, _ := s.due()
 	if s.queue != nil {
-		floor, _ := s.floor()
-		ahead := seconds(float64(s.queue.waiters.Len()) * max(floor, s.pace.Delay).Seconds())
+		ahead := seconds(float64(s.queue.waiters.Len()) * s.lastingGap().Seconds())
 		turn = later(turn, w.asked).Add(ahead)
 	}
 	if err := w.misses(s, turn); err != nil {
@@ -97,8 +99,25 @@ func (t *Throttle) enqueue(s *slot, w *waiter) (*list.Element, error) {
 	return place, nil
 }
 
+// lastingGap is the gap that a whole queue must expect. The policy's delay is
+// not: a few answers may take it from seconds to nothing.
+func (s *slot) lastingGap() time.Duration {
+	gap, _ := s.floor()
+	if s.pace.Limit > 0 {
+		gap = max(gap, min(seconds(1/s.pace.Limit), s.pace.Delay))
+	}
+	return max(gap, s.settings.MinDelay)
+}
+
+// misses returns an error if the turn is too late. That includes a wait that
+// has used most of the time and left too little for an answer: an overfull
+// queue would otherwise send nothing but requests that time out.
 func (w *waiter) misses(s *slot, turn time.Time) error {
-	if w.deadline.IsZero() || w.deadline.After(turn) {
+	if w.deadline.IsZero() {
+		return nil
+	}
+	needed := min(seconds(answerMargin*float64(s.usual)), turn.Sub(w.asked))
+	if w.deadline.Sub(turn) > max(needed, 0) {
 		return nil
 	}
 	return &DeadlineError{Key: s.key, Deadline: w.deadline, Turn: turn}

@@ -19,6 +19,7 @@ var allowanceHeaders = [...]struct{ remaining, resetAfter, reset string }{
 	{"Ratelimit-Remaining", "Ratelimit-Reset-After", "Ratelimit-Reset"},
 	{"X-Ratelimit-Remaining", "X-Ratelimit-Reset-After", "X-Ratelimit-Reset"},
 	{"X-Rate-Limit-Remaining", "X-Rate-Limit-Reset-After", "X-Rate-Limit-Reset"},
+	{"X-Ratelimit-Remaining-Requests", "", "X-Ratelimit-Reset-Requests"},
 }
 
 // readAllowance returns the tightest allowance that the headers state.
@@ -42,6 +43,9 @@ func readAllowance(h http.Header, now time.Time) (tightest allowance, found bool
 	}
 	for _, names := range allowanceHeaders {
 		if remaining := first(h, names.remaining); remaining != "" {
+			if end := strings.IndexAny(remaining, ";,"); end >= 0 { // 76;w=21600, or repeated by a proxy
+				remaining = remaining[:end]
+			}
 			consider(remaining, first(h, names.resetAfter), first(h, names.reset))
 		}
 	}
@@ -49,9 +53,11 @@ func readAllowance(h http.Header, now time.Time) (tightest allowance, found bool
 }
 
 // readReset reads the first usable value: seconds from now, epoch seconds,
-// epoch milliseconds or a date. Failing that, one whole window must do.
+// epoch milliseconds, a duration such as 6m0s, or a date. Failing that, one
+// whole window must do.
 func readReset(h http.Header, now time.Time, values []string) time.Duration {
-	const epochSeconds, epochMilliseconds = 1e9, 1e12
+	// No window is three years long, and no clock reads before 1973, not even a fake one.
+	const epochSeconds, epochMilliseconds = 1e8, 1e11
 	for _, value := range values {
 		n, isNumber := readNumber(value)
 		switch {
@@ -61,6 +67,9 @@ func readReset(h http.Header, now time.Time, values []string) time.Duration {
 			return seconds(n - float64(serverTime(h, now).UnixMilli())/1000)
 		case isNumber:
 			return seconds(n)
+		}
+		if wait, err := time.ParseDuration(value); err == nil {
+			return seconds(wait.Seconds())
 		}
 		if date, ok := readDate(value); ok {
 			return seconds(date.Sub(serverTime(h, now)).Seconds())

@@ -16,13 +16,15 @@ type slot struct {
 	orders     *orders // noOrders until the server gives one
 
 	inFlight   int32
-	unanswered int32 // in flight and not yet reported
+	unanswered int32   // in flight and not yet reported
+	parked     int32   // in flight, but counted only against MaxConcurrency
+	usual      float32 // the mean latency of recent answers, in seconds
 	sent       uint64
 	latency    time.Duration
 	lastSent   time.Time
-	lateness   time.Duration // how far a coarse timer overshot the last gap
 	connecting time.Duration // how long after lastSent the server saw a request
 	jitter     float32       // the factor on the next gap, drawn once
+	lateMicros uint16        // how far a coarse timer overshot the last gap
 	following  bool          // the pace is another process's
 	askedAt    time.Time     // when TryAcquire first turned the next request away
 
@@ -79,10 +81,16 @@ func (s *slot) jitteredDelay() time.Duration {
 	return time.Duration(float64(s.pace.Delay) * float64(s.jitter))
 }
 
+func (s *slot) lateness() time.Duration { return time.Duration(s.lateMicros) * time.Microsecond }
+
+// active counts the requests in flight that are a load on the server.
+func (s *slot) active() int { return int(s.inFlight - s.parked) }
+
 // due returns the earliest time for the next request, and whether there is
 // room for it in flight. The zero time means at once.
 func (s *slot) due() (at time.Time, room bool) {
-	at, room = s.orders.pausedUntil, int(s.inFlight) < s.pace.Concurrency
+	at = s.orders.pausedUntil
+	room = s.active() < s.pace.Concurrency && int(s.inFlight) < s.settings.MaxConcurrency
 	if q := s.orders.quota; q != nil {
 		quotaAt, probing := q.due(s.lastSent, int(s.unanswered), s.settings.MaxDelay)
 		at, room = later(at, quotaAt), room && (!probing || s.unanswered == 0)
@@ -92,7 +100,7 @@ func (s *slot) due() (at time.Time, room bool) {
 		gap += s.connecting
 	}
 	delay := s.jitteredDelay()
-	if gap = max(gap, delay-s.lateness, min(delay, s.settings.MinDelay)); gap > 0 && !s.lastSent.IsZero() {
+	if gap = max(gap, delay-s.lateness(), min(delay, s.settings.MinDelay)); gap > 0 && !s.lastSent.IsZero() {
 		at = later(at, s.lastSent.Add(gap))
 	}
 	return at, room
@@ -115,12 +123,12 @@ func (s *slot) tooLong(now time.Time) error {
 func (s *slot) send(now time.Time, jitter float64) {
 	late := time.Duration(0)
 	if delay := s.jitteredDelay(); delay > 0 && !s.lastSent.IsZero() {
-		late = now.Sub(s.lastSent) - delay + s.lateness
+		late = now.Sub(s.lastSent) - delay + s.lateness()
 	}
 	if late < 0 || late > timerSlack {
 		late = 0
 	}
-	s.lastSent, s.lateness, s.connecting, s.jitter = now, late, 0, float32(jitter)
+	s.lastSent, s.lateMicros, s.connecting, s.jitter = now, uint16(late.Microseconds()), 0, float32(jitter)
 	s.inFlight++
 	s.unanswered++
 	s.sent++
@@ -130,9 +138,14 @@ func (s *slot) observe(o *Observation, d *Decision) {
 	if s.orders != &noOrders || mayOrder(o) {
 		s.ownOrders().observe(o, min(s.settings.MaxDelay, s.settings.MaxWait))
 	}
-	if s.orders.crawlDelay > 0 && o.Err == nil {
+	if o.Err == nil {
 		// A new connection delays one arrival, which would shorten the gap that the server sees next.
-		s.connecting = max(s.connecting, o.Time.Add(-o.Latency).Sub(s.lastSent))
+		// A Crawl-delay is learned only after such a request, so this is kept without one too.
+		s.connecting = max(s.connecting, o.Time.Sub(s.lastSent)-o.Latency)
+		if s.usual == 0 {
+			s.usual = float32(o.Latency.Seconds())
+		}
+		s.usual += (float32(o.Latency.Seconds()) - s.usual) / 8
 	}
 	s.latency = o.Latency
 	d.Key, d.Observation, d.Old = s.key, *o, s.pace

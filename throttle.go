@@ -164,5 +164,5 @@ func (t *Throttle) grant(s *slot, now time.Time, waited time.Duration) Permit {
 		jitter += spread * (2*draw() - 1)
 	}
 	s.send(now, jitter)
-	return Permit{throttle: t, slot: s, sent: now, waited: waited, ahead: s.inFlight - 1}
+	return Permit{throttle: t, slot: s, sent: now, waited: waited, ahead: int32(s.active() - 1)}
 }

@@ -3,11 +3,8 @@ package autothrottle
 import (
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"net/http/httptrace"
-	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -16,8 +13,10 @@ import (
 // safe for concurrent use, and must not be copied or changed after first use.
 //
 // A request counts as in flight until its body has been read or closed, or its
-// context is done. Latency runs from the request being written to the response
-// headers arriving.
+// context is done. A body that is left open, or a stream that trickles, soon
+// counts only against [Settings.MaxConcurrency] and no longer against the
+// policy's lower number. Latency runs from the request being written to the
+// response headers arriving.
 type Transport struct {
 	// Base sends the requests. Nil means [http.DefaultTransport].
 	Base http.RoundTripper
@@ -62,7 +61,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if t.Timeout > 0 {
 		ctx, x.cancel = context.WithTimeout(ctx, t.Timeout)
 	}
-	x.trace.WroteRequest = x.wroteRequest
+	x.trace.WroteHeaders, x.trace.WroteRequest = x.wroteHeaders, x.wroteRequest
 	resp, err := t.base().RoundTrip(req.WithContext(httptrace.WithClientTrace(ctx, &x.trace)))
 
 	elapsed := time.Since(x.left)
@@ -103,58 +102,4 @@ func (t *Transport) key(req *http.Request) string {
 		return t.Key(req)
 	}
 	return HostKey(req.URL)
-}
-
-// An exchange is one request under way. It stands in for the response's body,
-// to release the permit at its end.
-type exchange struct {
-	permit  Permit
-	left    time.Time
-	written atomic.Int64 // nanoseconds after left
-	trace   httptrace.ClientTrace
-
-	body     io.ReadCloser
-	cancel   context.CancelFunc
-	unwatch  func() bool
-	released sync.Once
-}
-
-func (x *exchange) wroteRequest(httptrace.WroteRequestInfo) {
-	x.written.Store(int64(time.Since(x.left)))
-}
-
-func (x *exchange) watch(ctx context.Context, resp *http.Response) {
-	// After a 101 the body is a connection in another protocol, and no longer a request.
-	if resp.Body == nil || resp.Body == http.NoBody || resp.StatusCode == http.StatusSwitchingProtocols {
-		return
-	}
-	if ctx.Done() != nil {
-		x.unwatch = context.AfterFunc(ctx, x.release)
-	}
-	x.body, resp.Body = resp.Body, x
-}
-
-func (x *exchange) Read(p []byte) (int, error) {
-	n, err := x.body.Read(p)
-	if err != nil {
-		x.finish()
-	}
-	return n, err
-}
-
-func (x *exchange) Close() error {
-	defer x.finish()
-	return x.body.Close()
-}
-
-func (x *exchange) release() { x.released.Do(x.permit.Release) }
-
-func (x *exchange) finish() {
-	if x.unwatch != nil {
-		x.unwatch()
-	}
-	x.release()
-	if x.cancel != nil {
-		x.cancel()
-	}
 }
