@@ -41,10 +41,24 @@ type exchange struct {
 	age     time.Duration // of the body at the last check
 }
 
-// wroteHeaders stands in for wroteRequest when a server answers before it has the body.
-func (x *exchange) wroteHeaders() { x.written.Store(int64(time.Since(x.left))) }
+// traced returns a context that notes when req has been written.
+func (x *exchange) traced(ctx context.Context, req *http.Request) context.Context {
+	x.trace.WroteHeaders = x.wrote
+	if req.Body != nil && req.Body != http.NoBody {
+		// A server may answer before it has the body. The end of the writing then starts nothing.
+		var answered atomic.Bool
+		x.trace.GotFirstResponseByte = func() { answered.Store(true) }
+		x.trace.Got100Continue = func() { answered.Store(false) }
+		x.trace.WroteRequest = func(httptrace.WroteRequestInfo) {
+			if !answered.Load() {
+				x.wrote()
+			}
+		}
+	}
+	return httptrace.WithClientTrace(ctx, &x.trace)
+}
 
-func (x *exchange) wroteRequest(httptrace.WroteRequestInfo) { x.wroteHeaders() }
+func (x *exchange) wrote() { x.written.Store(int64(time.Since(x.left))) }
 
 func (x *exchange) watch(ctx context.Context, resp *http.Response) {
 	// After a 101 the body is a connection in another protocol, and no longer a request.

@@ -141,9 +141,15 @@ func TestAnUploadIsNotLatency(t *testing.T) {
 	}
 }
 
+// answerAfter sleeps: under -race, channel timers that fire at once in many
+// goroutines of one bubble can crash the detector.
+func answerAfter(latency time.Duration) http.HandlerFunc {
+	return func(http.ResponseWriter, *http.Request) { time.Sleep(latency) }
+}
+
 func TestABurstIsNotJudgedByTheOpeningDelay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, autothrottle.Settings{}, true, slowly(50*ms, 0))
+		r := newRig(t, autothrottle.Settings{}, true, answerAfter(50*ms))
 		r.client.Timeout = 10 * time.Second
 		var callers sync.WaitGroup
 		for range 200 {
@@ -159,7 +165,7 @@ func TestABurstIsNotJudgedByTheOpeningDelay(t *testing.T) {
 
 func TestAnOverfullQueueStillGetsAnswers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, fixed(0), true, slowly(500*ms, 0))
+		r := newRig(t, fixed(0), true, answerAfter(500*ms))
 		r.client.Timeout = 5 * time.Second
 		var callers sync.WaitGroup
 		var answered atomic.Int32

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"net/http/httptrace"
 	"time"
 )
 
@@ -61,8 +60,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if t.Timeout > 0 {
 		ctx, x.cancel = context.WithTimeout(ctx, t.Timeout)
 	}
-	x.trace.WroteHeaders, x.trace.WroteRequest = x.wroteHeaders, x.wroteRequest
-	resp, err := t.base().RoundTrip(req.WithContext(httptrace.WithClientTrace(ctx, &x.trace)))
+	resp, err := t.base().RoundTrip(req.WithContext(x.traced(ctx, req)))
 
 	elapsed := time.Since(x.left)
 	o := Outcome{Time: x.left.Add(elapsed), Latency: max(elapsed-time.Duration(x.written.Load()), 1), Err: err, Path: req.URL.Path}
