@@ -3,6 +3,7 @@ package frontier
 import (
 	"cmp"
 	"encoding/binary"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 )
@@ -85,6 +86,14 @@ func (c Cache) Has(f Fingerprint) bool {
 func (c Cache) Add(f Fingerprint) {
 	set := &c[f.lo%uint64(len(c))]
 	*set = [4]Fingerprint{f, set[0], set[1], set[2]}
+}
+
+// offer remembers f only if that displaces nothing.
+func (c Cache) offer(f Fingerprint) {
+	set := &c[f.lo%uint64(len(c))]
+	if i := slices.Index(set[:], Fingerprint{}); i >= 0 {
+		set[i] = f
+	}
 }
 
 // A filter is a Bloom filter that sets five bits in one word, so that a test

@@ -11,7 +11,7 @@ type seenSet struct {
 	recent  recentSet
 	runs    []*run // oldest first
 	filter  filter // of every run; nil when it would be too full to help
-	cache   Cache  // of fingerprints found in runs
+	cache   Cache  // of fingerprints in runs
 	merging *merge
 	probe   [probeSize * fingerprintSize]byte
 }
@@ -93,6 +93,7 @@ func (s *seenSet) spill(dir folder, id uint64, l limits) error {
 			if s.filter != nil {
 				s.filter.add(f)
 			}
+			s.cache.offer(f) // the earliest URLs are nearest the root, and linked the most
 			if err := emit(f); err != nil {
 				return err
 			}
