@@ -71,10 +71,7 @@ func (p *adaptive) Observe(o Observation) Pace {
 		p.refusals.refused(s, &o, p.failures.seenBefore(s.path), p.terms())
 	case o.Err != nil || o.Status >= http.StatusInternalServerError || o.Status == http.StatusRequestTimeout:
 		if p.failures.fail(s, &o) {
-			p.window.cut(s.at)
-		}
-		if p.failures.score > burstScore/2.0 { // too many to be strays
-			p.refusals.straysUntil = 0
+			p.overloaded(s)
 		}
 	default:
 		p.succeeded(s)
@@ -94,7 +91,17 @@ func (p *adaptive) clock(now time.Time) float64 {
 }
 
 func (p *adaptive) terms() terms {
-	return terms{politeness: p.window.politeness(), lowestRate: 1 / p.maxDelay.Seconds(), lastRate: float64(p.window.lastRate)}
+	gap := max(p.pace.Delay.Seconds(), float64(p.window.roundTrip/p.window.size), 1e-6)
+	return terms{politeness: p.window.politeness(), lowestRate: 1 / p.maxDelay.Seconds(), refusedRate: 1 / gap}
+}
+
+// overloaded halves the window or, once that is as small as it goes, spaces requests out.
+func (p *adaptive) overloaded(s sample) {
+	const longestGap = 1
+	if p.window.size < 1 {
+		p.opening = min(max(2*p.opening, openingGap), max(p.opening, longestGap))
+	}
+	p.window.cut(s.at)
 }
 
 func (p *adaptive) succeeded(s sample) {
@@ -132,7 +139,9 @@ func (p *adaptive) choose(s sample) {
 		concurrency = min(concurrency, c.allowed())
 	}
 	if opening := float64(p.opening); opening > gap {
-		gap, because = opening, why{cause: starting}
+		if gap = opening; because.cause != overloaded {
+			because = why{cause: starting}
+		}
 	}
 	p.pace.Limit = 0
 	if l := p.refusals.limit; l != nil {

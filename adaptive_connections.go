@@ -9,6 +9,7 @@ type connections struct {
 	closed  bool // nothing sent since the latest incident has succeeded
 
 	since, probeAt, incidentAt float64
+	refusedRate                float64 // at the first incident, in case that proves to be a rate limit
 }
 
 const (

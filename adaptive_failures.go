@@ -1,6 +1,7 @@
 package autothrottle
 
 import (
+	"math"
 	"net/http"
 	"slices"
 	"time"
@@ -13,6 +14,10 @@ type failures struct {
 	score    float32
 	unbroken uint8 // failures since the last success
 	probes   uint8 // of a dead host, so far
+	failing  bool  // the latest outcome was a failure
+	// Counts down with successes from a burst that came with one in flight. Until then
+	// failures are this site's habit, and it takes more of them to mean overload.
+	habitual uint8
 	next     uint8
 	paths    [4]uint16 // that failed lately, and have not succeeded since
 	knownAt  float64   // when the latest cut or probe was decided
@@ -28,7 +33,11 @@ const (
 
 // fail counts a failure, and reports whether it completes a burst.
 func (f *failures) fail(s sample, o *Observation) bool {
-	repeated := f.seenBefore(s.path)
+	repeated := f.seenBefore(s.path) && !f.failing
+	f.failing = true
+	if f.habitual > 0 {
+		f.habitual = math.MaxUint8
+	}
 	unreachable := o.Err != nil || o.Status == http.StatusBadGateway || o.Status == http.StatusGatewayTimeout ||
 		o.Status >= 520 && o.Status <= 524 // a CDN's words for the same
 	if unreachable {
@@ -48,10 +57,13 @@ func (f *failures) fail(s sample, o *Observation) bool {
 	default:
 		f.score++
 	}
-	if f.score < burstScore {
+	if f.score < burstScore || f.habitual > 0 && f.score < 2*burstScore {
 		return false
 	}
 	f.score, f.knownAt = 0, s.at
+	if s.load == 1 {
+		f.habitual = math.MaxUint8
+	}
 	return true
 }
 
@@ -62,7 +74,10 @@ func (f *failures) succeed(path string) (revived bool) {
 			f.paths[i] = 0
 		}
 	}
-	revived = f.probes > 0
+	revived, f.failing = f.probes > 0, false
+	if f.habitual > 0 {
+		f.habitual, f.score = f.habitual-1, f.score-successDrain
+	}
 	f.score, f.unbroken, f.probes = max(f.score-successDrain, 0), 0, 0
 	return revived
 }

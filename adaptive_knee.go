@@ -44,20 +44,22 @@ const (
 	// A server that we have to ourselves has a sharp knee. Visitors make it soft,
 	// and make the queue come and go, which is the misfit. Each shape has an
 	// exponent, and a rise in log latency at its knee.
-	sharpness     = 5.6
-	sharpRise     = 0.125
-	sharpMisfit   = 0.0632
-	softness      = 0.7
+	sharpness   = 5.6
+	sharpRise   = 0.125
+	sharpMisfit = 0.0632
+	// A sharp knee this low allows half the rise: it may be a soft one, half seen.
+	sharpHalfLoad = 1.2
+	// The soft exponent grows with the knee, as larger pools fill more suddenly.
 	leastSoftness = 0.5
+	softness      = 0.7
 	softRise      = 0.135
 	softMisfit    = 0.43
-	// At a low load, most of a soft queue is the visitors' own, and we see less of what we add.
-	sharpHalfLoad = 1.2
-	lingering     = 0.2
+	// The share of our last request that the next still feels, through visitors that it delayed.
+	lingering = 0.2
 
 	roomyPrior = 0.278 // that there is no knee within reach
-	smallOdds  = 1.5
 	softPrior  = 0.47
+	smallOdds  = 1.5 // against a soft knee below one
 
 	// What may happen from one batch to the next.
 	baselineDrift = 0.016

@@ -1,5 +1,7 @@
 package autothrottle
 
+import "math"
+
 // A limit learns, from refusals, the rate that a server admits. It holds just
 // below that, and tests it ever more rarely with a probe.
 //
@@ -21,14 +23,15 @@ type limit struct {
 	probe          probe
 
 	incidentAt float64 // when the latest refusal became known
+	ordered    float64 // the wait that it ordered
 	opensAt    float64 // the earliest that the server may let requests in again
 	unbroken   int     // refusals with no success since
 	ended      heldRun // by this incident; zero if that ended a probe
 
-	bare503    bool    // the latest refusal was one
-	strays     int     // lone ones, each after a cut
-	calmBefore float64 // successes before the latest of those
-	onlyPath   uint32  // of every refusal so far, or zero
+	measured bool   // the rate rests on more than the first refusal
+	bare503  bool   // the latest refusal was one
+	strays   int    // lone ones, each after a cut
+	onlyPath uint32 // of every refusal so far, or zero
 }
 
 // A run is so many successes in so many seconds.
@@ -38,6 +41,16 @@ func (t tally) until(now float64) run { return run{t.count, max(now-t.since, 1e-
 
 // excess is what the run got beyond a steady rate.
 func (r run) excess(rate float64) float64 { return r.count - rate*r.length }
+
+// finalRate is the rate at the end of a run that may have been speeding up, and
+// then had this much allowed.
+func (r run) finalRate(allowed float64) float64 {
+	if r.count < 3 {
+		return 2
+	}
+	mean := r.count / r.length
+	return mean * math.Sqrt(min(max(allowed/mean, 1), 4))
+}
 
 // A heldRun is a run at one pace, from one incident to the next.
 type heldRun struct {
@@ -57,7 +70,7 @@ const (
 
 func resumeLimit(now, rate float64, t terms) *limit {
 	const assumedAge = 60
-	l := &limit{terms: t, burstRun: run{count: 1 + rate}, incidentAt: now, opensAt: now, step: tally{since: now}}
+	l := &limit{terms: t, measured: true, burstRun: run{count: 1 + rate}, incidentAt: now, opensAt: now, step: tally{since: now}}
 	l.setRate(rate, now-assumedAge)
 	l.hold(now)
 	return l
@@ -71,17 +84,17 @@ func (l *limit) refused(s sample, served tally, ordered float64, bare503 bool) {
 	if s.sent < l.incidentAt {
 		return // it was already on its way: the same news
 	}
-	// Those still unanswered arrived earlier, and so were probably let in.
-	earlier := float64(max(s.inFlight-1, 0))
+	// Those sent earlier and still unanswered were probably let in.
+	earlier := float64(max(min(s.load, s.inFlight)-1, 0))
 	served.count, l.step.count, l.twoSteps.count = served.count+earlier, l.step.count+earlier, l.twoSteps.count+earlier
 	switch {
 	case l.rate == 0:
 		l.burstRun = served.until(s.sent)
 		l.ended = heldRun{run: l.burstRun, openedAt: served.since}
-		l.setRate(firstCut*l.rateBefore(), s.at)
+		l.setRate(firstCut*l.refusedRate, s.at)
 	case l.unbroken > 0:
 	case l.probe.stride > 0:
-		l.ended = heldRun{}
+		l.ended, l.measured = heldRun{}, true
 		l.learnFromProbe(s.sent)
 	default:
 		l.ended = heldRun{run: l.step.until(s.sent), pace: l.pace, openedAt: l.opensAt}
@@ -89,20 +102,8 @@ func (l *limit) refused(s sample, served tally, ordered float64, bare503 bool) {
 		l.doubt(bare503, s.at)
 	}
 	l.unbroken, l.bare503 = l.unbroken+1, bare503
-	l.opensAt, l.incidentAt = s.sent+ordered, s.at
+	l.ordered, l.opensAt, l.incidentAt = ordered, s.sent+ordered, s.at
 	l.hold(s.at)
-}
-
-// rateBefore is the rate that drew the first refusal.
-func (l *limit) rateBefore() float64 {
-	switch r := l.burstRun; {
-	case r.count < 3:
-		return 2
-	case r.count < 60:
-		return r.count / r.length
-	default:
-		return max(r.count/r.length, l.lastRate)
-	}
 }
 
 // learnFromHold lowers the rate after a run at a steady pace.
@@ -116,13 +117,18 @@ func (l *limit) learnFromHold(opensAt, now float64) {
 	case r.count < 8: // too few to say more than "slower"
 		rate = min(max(rate, r.pace/2), 0.9*r.pace)
 	case r.length > 1.25*b.length: // two runs from a full bucket, and two unknowns
-		rate = max(rate, (r.count-b.count)/(r.length-b.length))
+		rate = max(rate, min((r.count-b.count)/(r.length-b.length), (r.count-usualBurst)/r.length))
 	default:
-		rate = max(rate, (r.count-max(b.excess(rate), 1))/r.length)
+		rate = max(rate, (r.count-max(b.excess(0.8*r.pace), usualBurst))/r.length, r.pace/4)
+	}
+	// A proof that failed this soon was a burst, and what held before it still does.
+	disproof := r.length < 8*l.proof.length
+	if disproof {
+		rate = max(rate, min(max(l.probe.from, 0.85*l.probe.passed), 0.9*r.pace))
 	}
 	l.setRate(min(rate, r.pace), now)
-	// A proof that failed this soon was a burst.
-	if r.length < 8*l.proof.length && l.proof.excess(l.rate) > l.burst() {
+	l.measured = l.measured || l.rate > r.pace/2
+	if disproof && l.proof.excess(l.rate) > l.burst() {
 		l.burstRun = l.proof
 	}
 	l.proof = run{}
@@ -158,8 +164,8 @@ func (l *limit) succeeded(s sample) bool {
 		l.reopened(s)
 	}
 	stands := s.at < l.probe.at || l.advanceProbe(s)
-	l.step.count++
-	l.twoSteps.count++
+	l.step.add(s.sent)
+	l.twoSteps.add(s.sent)
 	return stands
 }
 
@@ -171,6 +177,9 @@ func (l *limit) reopened(s sample) {
 		switch {
 		case r.pace > 0:
 			l.learnFromHold(l.opensAt, s.at)
+			if l.unbroken >= closedAfter && r.length < 20*(s.sent-r.openedAt-r.length) && r.count > l.burst() {
+				l.burstRun = run{count: r.count} // a window's whole quota
+			}
 		case r.count > 0 && l.unbroken >= closedAfter:
 			l.setRate(min(l.rate, r.count/max(l.opensAt-r.openedAt, r.length)), s.at)
 			l.probe.refusedPace, l.since = l.rate, s.at
@@ -188,8 +197,8 @@ func (l *limit) doubt(bare503 bool, now float64) {
 	case !bare503 || r.count > quietRun:
 		l.strays = 0
 	case r.count >= 3:
-		l.strays, l.calmBefore = l.strays+1, max(r.count, l.calmBefore/2)
-		rate := max(l.rate, firstCut*r.pace)
+		l.strays++
+		rate := max(l.rate, 0.65*r.pace)
 		if l.strays > 1 {
 			rate = min(rate, 0.85*r.pace)
 		}
@@ -202,10 +211,13 @@ func (l *limit) doubt(bare503 bool, now float64) {
 // disproved reports that 503s have gone on through several cuts.
 func (l *limit) disproved() bool { return l.strays > 4 }
 
-// looksLikeOutage is true of a closed server that had long been content with the pace.
+// looksLikeOutage is true of a closed server that had long been content with
+// the pace, or had served nothing, or has stayed closed for longer than a window would.
 func (l *limit) looksLikeOutage() bool {
-	const long = 10
-	return l.bare503 && l.unbroken >= closedAfter && l.ended.pace == 0 && l.ended.length > long
+	const longRun, longClosure = 10, 62
+	r := l.ended
+	return l.bare503 && l.unbroken >= closedAfter && r.pace == 0 &&
+		(r.length > longRun || r.count == 0 || l.opensAt-r.openedAt > longClosure)
 }
 
 func (l *limit) why() why {

@@ -27,7 +27,8 @@ var hiddenLimits = []throttletest.Limit{
 	{Rate: 10, Burst: 5, Status: http.StatusServiceUnavailable},
 	{Rate: 10, Burst: 20, RetryAfter: 3 * time.Second},
 	{Rate: 5, Burst: 200},
-	{Rate: 40, Burst: 40},
+	{Rate: 35, Burst: 35, Status: http.StatusServiceUnavailable},
+	{Rate: 50, Burst: 4, RetryAfter: 2 * time.Second},
 	{Quota: 10, Window: time.Second},
 	{Quota: 60, Window: time.Minute, RetryAfter: time.Second},
 }

@@ -32,6 +32,7 @@ type batch struct {
 	size, busy float32 // the window when each was sent, and its time in flight
 	kept       float32 // those that were not cache hits
 	logLatency float32 // of those
+	filled     uint8   // up to 255, how often of late a request filled the window
 	crossed    bool    // into another section
 }
 
@@ -56,6 +57,9 @@ func (m *meter) add(s sample, size float32) {
 	}
 	m.seen = min(m.seen+1, fullySeen)
 	b.count++
+	if b.filled -= b.filled / 4; size >= 1 && float32(s.load)+0.5 > size {
+		b.filled += 63
+	}
 	b.size += (size - b.size) / b.count
 	b.busy += (float32(s.at-s.sent) - b.busy) / b.count
 	if section := sectionOf(s.path); section != m.section {

@@ -1,6 +1,9 @@
 package autothrottle
 
-import "net/http"
+import (
+	"math/bits"
+	"net/http"
+)
 
 // refusals works out what a server's refusals mean: a limit on connections or
 // on the rate, an outage, one broken URL, or nothing at all.
@@ -12,20 +15,27 @@ type refusals struct {
 	served       tally   // since the latest silence, or since a limit was forgotten
 	straysUntil  float32 // until then, a bare 503 is an error like any other
 	outageUntil  float32 // until then, a second spell of 503s is not an outage
+	lately       uint32  // a bit for each of the latest responses, set for a refusal
 	mostAdmitted int32   // in flight at once
 }
 
 // terms are what a limit needs to know of the rest of the policy.
 type terms struct {
-	politeness Politeness
-	lowestRate float64 // the rate at MaxDelay
-	lastRate   float64 // of the latest few responses
+	politeness  Politeness
+	lowestRate  float64 // the rate at MaxDelay
+	refusedRate float64 // the one that drew the first refusal
 }
 
 // A tally counts successes from a point in time.
 type tally struct{ since, count float64 }
 
-func (t tally) rate(now float64) float64 { return t.count / max(now-t.since, 1e-3) }
+func (t *tally) add(sent float64) {
+	if sent >= t.since {
+		t.count++
+	}
+}
+
+const fewServed = 30
 
 // A finding that 503s were no limit is trusted for so many seconds.
 const strayTime, outageTime = 600, 900
@@ -42,8 +52,16 @@ func isBare503(o *Observation) bool {
 	return o.Status == http.StatusServiceUnavailable && o.RetryAfter <= 0 && o.Header["Retry-After"] == nil
 }
 
+// counts is told of every outcome, and reports whether it is a refusal to learn from.
 func (r *refusals) counts(s sample, o *Observation) bool {
-	return refused(&o.Outcome) && (!isBare503(o) || s.at >= float64(r.straysUntil))
+	const tooManyForStrays = 7 // of 32
+	if r.lately <<= 1; !refused(&o.Outcome) {
+		return false
+	}
+	if r.lately |= 1; bits.OnesCount32(r.lately) >= tooManyForStrays {
+		r.straysUntil = 0
+	}
+	return !isBare503(o) || s.at >= float64(r.straysUntil)
 }
 
 // refused learns from a refusal. If again, its path failed last time too.
@@ -58,11 +76,15 @@ func (r *refusals) refused(s sample, o *Observation, again bool, t terms) {
 		return
 	}
 	if r.limit == nil {
+		t.refusedRate = r.served.until(s.sent).finalRate(t.refusedRate)
 		if r.connections == nil {
-			r.connections = &connections{safe: max(int(r.mostAdmitted), 1), since: s.at}
+			r.connections = &connections{safe: max(int(r.mostAdmitted), 1), since: s.at, refusedRate: t.refusedRate}
 		}
 		if r.connections.explains(s) {
 			return
+		}
+		if r.served.count < fewServed { // that was a rate limit too, and met at a better pace
+			t.refusedRate = r.connections.refusedRate
 		}
 		r.connections, r.limit = nil, &limit{terms: t, onlyPath: path}
 	}
@@ -73,11 +95,14 @@ func (r *refusals) refused(s sample, o *Observation, again bool, t terms) {
 	r.limit.refused(s, r.served, ordered.Seconds(), isBare503(o))
 	if r.limit.disproved() {
 		r.forget(s.at)
-		r.straysUntil = float32(s.at + strayTime)
+		r.straysUntil, r.lately = float32(s.at+strayTime), 0
 	}
 }
 
 func (r *refusals) succeeded(s sample, maxConcurrency int) {
+	if c := r.connections; c != nil && c.closed && s.sent >= c.incidentAt {
+		r.served = tally{since: s.sent}
+	}
 	r.served.count++
 	r.mostAdmitted = max(r.mostAdmitted, int32(s.load))
 	if c := r.connections; c != nil {

@@ -33,15 +33,17 @@ type reading struct {
 }
 
 const (
-	// The window holds at this quantile of the knee. In doubt, a modest load
-	// does little harm, and is kept unless a high quantile rules it out.
-	holdQuantile    = 0.54
+	// The window holds at this quantile of the knee.
+	holdQuantile = 0.54
+	// While little is known, a modest load is kept unless a high quantile rules it
+	// out. After doubtFades seconds that quantile sinks, over as many again.
 	modestLoad      = 1.75
 	modestQuantile  = 0.91
 	settledQuantile = 0.45
-	doubtFades      = 40.0 // seconds
-	gentleShare     = 0.75
-	growth          = 1.86 // the most from one batch to the next
+	doubtFades      = 40.0
+
+	gentleShare = 0.75
+	growth      = 1.86 // the most from one batch to the next
 
 	// A crawl of hours is a standing load, and leaves this much more room.
 	standingRoom, standingAfter = 0.09, 4 * 3600
@@ -62,11 +64,13 @@ const (
 
 	stretchQuantile = 0.75
 	leastStretch    = 1.33
-	tellingLoad     = 2.0
 	mostStretch     = 1.72
+	// Below this load, requests hardly wait behind each other, and show no knee.
+	tellingLoad = 2.0
 	// A stretch is repeated if latency rose by less than this share of the load's rise.
-	roomyRise     = 0.25
-	mostStretches = 3
+	roomyRise      = 0.25
+	furtherStretch = 1.2
+	mostStretches  = 3
 
 	alarmCut       = 0.456
 	recheckAfter   = 2
@@ -131,6 +135,9 @@ func (s *steering) experiment(w *window, r reading, size float32) (float32, caus
 		return min(size, max(r.load/2, min(1, 0.7*r.load))), easing
 	case roomy:
 		s.stretches, s.sinceEasing = stretched+1, s.sinceEasing-1
+		if w.size > tellingLoad {
+			return max(size, w.size*furtherStretch), stretching
+		}
 		return max(size, w.size), stretching
 	case s.sinceEasing > period:
 		s.sinceEasing = 0

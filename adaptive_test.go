@@ -80,6 +80,8 @@ func TestAdaptiveIsNotFooled(t *testing.T) {
 		"distance":         {Behavior: behavior{Latency: 10 * ms, Noise: 0.3, Network: 400 * ms}},
 		"wobble":           {Behavior: behavior{Latency: ms / 2, Noise: 1, Network: 20 * ms}},
 		"500s":             {Behavior: behavior{Latency: 100 * ms, Noise: 0.2, Errors: 0.05}},
+		"resets":           {Behavior: behavior{Latency: 100 * ms, Noise: 0.2, Drops: 0.02}},
+		"slow bodies":      {Behavior: behavior{Latency: 100 * ms, Noise: 0.2, Body: time.Second}},
 		"a slower release": changing(10*time.Second, behavior{Latency: 50 * ms, Noise: 0.2}, behavior{Latency: 200 * ms, Noise: 0.2}),
 	} {
 		unpaced := typical(t, fixed(0), server, 30*time.Second, 2*time.Minute).Rate()
@@ -97,7 +99,7 @@ func TestAdaptiveDoesNotBlameTheServerForALocalDelay(t *testing.T) {
 			if n > 100 {
 				o.Latency, o.LocalDelay = o.Latency+400*ms, local
 			}
-			if strings.Contains(d.exchange(o).Reason, "latency rose") {
+			if d.exchange(o).New.Delay > 200*ms {
 				return true
 			}
 		}
@@ -150,6 +152,31 @@ func TestAdaptiveBacksOffAQueueThatOverflows(t *testing.T) {
 		server := throttletest.Config{Behavior: behavior{Workers: 2, Queue: 1, Overflow: overflow, Latency: 30 * ms, Network: 40 * ms}}
 		if f := typical(t, autothrottle.Settings{}, server, 0, time.Minute); f.Overflowed > f.Requests/30 || f.Rate() < 30 {
 			t.Errorf("%d: %d of %d overflowed, at %.1f/s", overflow, f.Overflowed, f.Requests, f.Rate())
+		}
+	}
+}
+
+func TestAnAPIThatOnlyFailsIsAskedAboutOnceASecond(t *testing.T) {
+	d := drive(t, autothrottle.Settings{})
+	var pace autothrottle.Pace
+	for n := range 700 {
+		o := autothrottle.Outcome{Latency: 5 * ms, Path: "/poll"}
+		if n >= 500 {
+			o.Status = http.StatusInternalServerError
+		}
+		pace = d.exchange(o).New
+	}
+	if pace.Delay != time.Second || !strings.Contains(pace.Reason, "failures") {
+		t.Errorf("got %+v", pace)
+	}
+}
+
+func TestAnEarlyOutageIsNotALimit(t *testing.T) {
+	up, down := behavior{Latency: 100 * ms, Noise: 0.2}, behavior{Down: http.StatusServiceUnavailable}
+	for _, from := range []time.Duration{1, 5 * time.Second} {
+		server := throttletest.Config{Behavior: up, Phases: []throttletest.Phase{{At: from, Behavior: down}, {At: 2 * time.Minute, Behavior: up}}}
+		if got := simulate(t, autothrottle.Settings{}, server, 5*time.Minute).Since(4 * time.Minute).Rate(); got < 68 {
+			t.Errorf("down from %v: %.1f/s", from, got)
 		}
 	}
 }

@@ -18,7 +18,6 @@ type window struct {
 	debt               float32 // of time spent above or below size
 	roundTrip          float32 // the mean time in flight
 	slowRoundTrip      float32 // the same, over the last few batches
-	lastRate           float32 // of the last batch
 	batches            uint16
 	roundTrips         uint8 // in that mean
 	level              int8
@@ -109,9 +108,8 @@ func (w *window) isFull(now float64) bool {
 
 func (w *window) finishBatch(now float64, b bounds, alarmed bool) {
 	m := &w.meter
-	w.lastRate = m.batch.count / float32(max(now-m.batch.since, 1e-6))
 	r := reading{logLatency: m.batch.logLatency, alarmed: alarmed, moved: m.moved(), age: float32(now - clockStart)}
-	r.load, r.slack = w.load(b)
+	r.load, r.slack = w.load(now, b)
 	w.batches = min(w.batches+1, math.MaxUint16-1)
 	w.slowRoundTrip += (m.batch.busy - w.slowRoundTrip) / float32(min(w.batches, 4))
 
@@ -129,13 +127,15 @@ func (w *window) finishBatch(now float64, b bounds, alarmed bool) {
 // load is the mean number in flight during the batch, and whether that fell
 // short of the window. It uses the round trip from before the batch: this
 // batch's noise in both load and latency would look like cause and effect.
-func (w *window) load(b bounds) (load float32, slack bool) {
+func (w *window) load(now float64, b bounds) (load float32, slack bool) {
 	batch := &w.meter.batch
+	rate := batch.count / float32(max(now-batch.since, 1e-6))
 	const noiseAtMost = 1.4
 	roundTrip := min(max(w.slowRoundTrip, batch.busy/noiseAtMost), batch.busy*noiseAtMost)
 	load, slack = min(batch.size, b.inFlight), batch.size > b.inFlight
-	if w.lastRate*batch.busy < 0.6*load {
-		load, slack = min(load, roundTrip*w.lastRate), true
+	// Slow bodies fill the window, although the wait for headers is a small part of it.
+	if rate*batch.busy < 0.6*load && batch.filled < 200 {
+		load, slack = min(load, roundTrip*rate), true
 	}
 	if b.gap*load > roundTrip {
 		load, slack = roundTrip/b.gap, true

@@ -146,7 +146,7 @@ func TestAHealthyHostAlwaysRecovers(t *testing.T) {
 			w.answer(0, autothrottle.Outcome{Latency: latency})
 		}
 		// A limit is tested as rarely as it is old, so the time allowed grows with the trouble.
-		deadline := w.now.Add(w.now.Sub(epoch) + time.Hour)
+		deadline := w.now.Add(2*w.now.Sub(epoch) + time.Hour)
 		want := min(w.settings.MaxConcurrency, 5)
 		var sent []time.Time
 		for pace := (autothrottle.Pace{}); pace.Concurrency < want || pace.Delay > latency/time.Duration(want); {
