@@ -28,8 +28,9 @@ func Adaptive(s Settings) Policy {
 const (
 	openingGap = 0.1
 	// openingStep shrinks that after each success. It is gone
-	// within a second and a half, yet meets a rate limit at a modest speed.
-	openingStep = 0.93
+	// within a second and a half, yet meets a rate limit at a modest speed. The
+	// quick one is for a server that answers at once.
+	openingStep, quickOpeningStep = 0.93, 0.5
 	// A gap shorter than this is not worth a timer.
 	shortestGap = 0.0002
 	// A silence this much longer than the pace asks for is the client's own.
@@ -109,10 +110,15 @@ func (p *adaptive) succeeded(s sample) {
 		p.opening = openingGap
 		p.window.restart(s.at)
 	}
-	if p.opening > openingGap {
+	switch {
+	case p.opening > openingGap:
 		p.opening = max(p.opening/2, openingGap)
-	} else if p.opening *= openingStep; p.opening < shortestGap {
+	case p.opening < shortestGap:
 		p.opening = 0
+	case s.latency < wobble: // a server this quick and near is in little danger
+		p.opening *= quickOpeningStep
+	default:
+		p.opening *= openingStep
 	}
 	p.refusals.succeeded(s, int(p.window.cap))
 	p.window.observe(s, p.bounds())

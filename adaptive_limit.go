@@ -45,8 +45,11 @@ func (r run) excess(rate float64) float64 { return r.count - rate*r.length }
 // finalRate is the rate at the end of a run that may have been speeding up, and
 // then had this much allowed.
 func (r run) finalRate(allowed float64) float64 {
-	if r.count < 3 {
+	switch {
+	case r.count < 3:
 		return 2
+	case r.length < 0.5: // it showed only the burst, which is commonly about a second's worth
+		return 1.5 * r.count
 	}
 	mean := r.count / r.length
 	return mean * math.Sqrt(min(max(allowed/mean, 1), 4))
