@@ -51,14 +51,22 @@ func TestOwnRequests(t *testing.T) {
 	inWeb(t, func(t *testing.T, w *web) {
 		w.on("a.test/", page("home", "/link1", "/link2"))
 		w.on("a.test/robots.txt", text(noPrivate))
-		o := w.crawl(following(
+		cfg := following(
 			crawl.Request{URL: "last", Priority: -1},
 			crawl.Request{URL: "api", Method: "post", Body: []byte("1"), Header: http.Header{"x-key": {"k"}}, Priority: 2},
 			crawl.Request{URL: "api", Method: "POST", Body: []byte("2"), Priority: 1, Tag: "second"},
 			crawl.Request{URL: "api", Method: "POST", Body: []byte("2")},
 			crawl.Request{URL: "private"},
 			crawl.Request{URL: "//b.test/outside"},
-		), "a.test/")
+		)
+		var tags []any
+		cfg.OnRecord = func(r crawl.Record) error {
+			if r.URL == "http://a.test/api" {
+				tags = append(tags, r.Items...)
+			}
+			return nil
+		}
+		w.crawl(cfg, "a.test/")
 		var sent []string
 		for _, v := range w.asked("a.test/*")[1:] {
 			sent = append(sent, v.method+" "+v.url+v.body+v.header.Get("X-Key"))
@@ -66,7 +74,9 @@ func TestOwnRequests(t *testing.T) {
 		if want := []string{"POST a.test/api1k", "POST a.test/api2", "GET a.test/link1", "GET a.test/link2", "GET a.test/last"}; !slices.Equal(sent, want) {
 			t.Errorf("sent %q, want %q", sent, want)
 		}
-		equal(t, "tag", o.records["a.test/api"].Items[0], any("second"))
+		if len(tags) != 2 || !slices.Contains(tags, "second") || !slices.Contains(tags, "") { // records come in any order
+			t.Errorf("tags %q, want an empty one and \"second\"", tags)
+		}
 		w.wantAsked("b.test/outside", 1)
 	})
 }
