@@ -61,24 +61,27 @@ type sample struct {
 func (p *adaptive) Pace() Pace { return p.pace }
 
 func (p *adaptive) Observe(o Observation) Pace {
-	s := sample{latency: max(o.Latency-o.LocalDelay, 0).Seconds(), load: o.Ahead + 1, inFlight: o.InFlight, path: o.Path}
-	s.at = p.clock(o.Time)
-	s.sent = s.at - max(o.Time.Sub(o.Sent), o.Latency).Seconds()
-	if s.sent-p.window.pacedAt > silence+2*p.pace.Delay.Seconds() {
+	p.observe(&o)
+	return p.pace
+}
+
+func (p *adaptive) observe(o *Observation) {
+	s := &sample{at: p.clock(o.Time), latency: inSeconds(max(o.Latency-o.LocalDelay, 0)), load: o.Ahead + 1, inFlight: o.InFlight, path: o.Path}
+	s.sent = s.at - inSeconds(max(o.Time.Sub(o.Sent), o.Latency))
+	if s.sent-p.window.pacedAt > silence+2*inSeconds(p.pace.Delay) {
 		p.refusals.recount(s.sent)
 	}
 	switch {
-	case p.refusals.counts(s, &o):
-		p.refusals.refused(s, &o, p.failures.seenBefore(s.path), p.terms())
+	case p.refusals.counts(s, o):
+		p.refusals.refused(s, o, p.failures.seenBefore(s.path), p.terms())
 	case o.Err != nil || o.Status >= http.StatusInternalServerError || o.Status == http.StatusRequestTimeout:
-		if p.failures.fail(s, &o) {
+		if p.failures.fail(s, o) {
 			p.overloaded(s)
 		}
 	default:
 		p.succeeded(s)
 	}
 	p.choose(s)
-	return p.pace
 }
 
 // The clock starts here, so that a time of zero is the distant past.
@@ -88,7 +91,7 @@ func (p *adaptive) clock(now time.Time) float64 {
 	if p.epoch.IsZero() {
 		p.epoch = now.Add(-clockStart * time.Second)
 	}
-	return now.Sub(p.epoch).Seconds()
+	return inSeconds(now.Sub(p.epoch))
 }
 
 func (p *adaptive) terms() terms {
@@ -97,7 +100,7 @@ func (p *adaptive) terms() terms {
 }
 
 // overloaded halves the window or, once that is as small as it goes, spaces requests out.
-func (p *adaptive) overloaded(s sample) {
+func (p *adaptive) overloaded(s *sample) {
 	const longestGap = 1
 	if p.window.size < 1 {
 		p.opening = min(max(2*p.opening, openingGap), max(p.opening, longestGap))
@@ -105,7 +108,7 @@ func (p *adaptive) overloaded(s sample) {
 	p.window.cut(s.at)
 }
 
-func (p *adaptive) succeeded(s sample) {
+func (p *adaptive) succeeded(s *sample) {
 	if revived := p.failures.succeed(s.path); p.refusals.wasOutage(s) || revived {
 		p.opening = openingGap
 		p.window.restart(s.at)
@@ -121,12 +124,14 @@ func (p *adaptive) succeeded(s sample) {
 		p.opening *= openingStep
 	}
 	p.refusals.succeeded(s, int(p.window.cap))
-	p.window.observe(s, p.bounds())
+	if full, alarmed := p.window.observe(s); full {
+		p.window.finishBatch(s.at, p.bounds(), alarmed)
+	}
 }
 
 // bounds tells the window what else holds the load down.
 func (p *adaptive) bounds() bounds {
-	b := bounds{inFlight: p.window.cap, gap: float32(p.minDelay.Seconds())}
+	b := bounds{inFlight: p.window.cap, gap: float32(inSeconds(p.minDelay))}
 	if c := p.refusals.connections; c != nil {
 		b.inFlight = float32(c.allowed())
 	}
@@ -137,7 +142,7 @@ func (p *adaptive) bounds() bounds {
 }
 
 // choose sets the pace from the strictest of the parts.
-func (p *adaptive) choose(s sample) {
+func (p *adaptive) choose(s *sample) {
 	concurrency, gap, because := p.window.pace(s.at)
 	if c := p.refusals.connections; c != nil && float32(c.allowed()) <= p.window.size {
 		concurrency, gap, because = c.allowed(), 0, why{cause: atConnections, a: float32(c.allowed())}
@@ -164,7 +169,7 @@ func (p *adaptive) choose(s sample) {
 		// The gap runs from the request leaving, and the pause from its failing.
 		concurrency, delay, because = 1, seconds(s.at-s.sent)+pause, why{cause: dead, a: float32(pause.Seconds())}
 	}
-	if delay.Seconds() < shortestGap {
+	if inSeconds(delay) < shortestGap {
 		delay = 0
 	}
 	if delay < p.minDelay {
@@ -187,5 +192,5 @@ func (p *adaptive) Resume(now time.Time, saved Pace) {
 	if saved.Limit > 0 {
 		p.opening, p.refusals.limit = 0, resumeLimit(at, saved.Limit, p.terms())
 	}
-	p.choose(sample{sent: at, at: at})
+	p.choose(&sample{sent: at, at: at})
 }

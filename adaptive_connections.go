@@ -19,7 +19,7 @@ const (
 )
 
 // explains reports whether a refusal fits a limit on connections, and if so holds below it.
-func (c *connections) explains(s sample) bool {
+func (c *connections) explains(s *sample) bool {
 	if s.sent < c.incidentAt {
 		return true // the same news
 	}
@@ -31,7 +31,7 @@ func (c *connections) explains(s sample) bool {
 	return true
 }
 
-func (c *connections) succeeded(s sample) {
+func (c *connections) succeeded(s *sample) {
 	c.probing, c.closed = s.at >= c.probeAt, c.closed && s.sent < c.incidentAt
 	if s.load <= c.safe {
 		return

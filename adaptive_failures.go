@@ -32,7 +32,7 @@ const (
 )
 
 // fail counts a failure, and reports whether it completes a burst.
-func (f *failures) fail(s sample, o *Observation) bool {
+func (f *failures) fail(s *sample, o *Observation) bool {
 	repeated := f.seenBefore(s.path) && !f.failing
 	f.failing = true
 	if f.habitual > 0 {

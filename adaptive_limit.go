@@ -83,7 +83,7 @@ func (l *limit) burst() float64 { return max(l.burstRun.excess(l.rate), 1) }
 
 // refused takes a refusal that ordered a wait of so many seconds. Served counts
 // the successes before the first.
-func (l *limit) refused(s sample, served tally, ordered float64, bare503 bool) {
+func (l *limit) refused(s *sample, served tally, ordered float64, bare503 bool) {
 	if s.sent < l.incidentAt {
 		return // it was already on its way: the same news
 	}
@@ -159,7 +159,7 @@ func (l *limit) delay() float64 {
 func (l *limit) recount(now float64) { l.step, l.twoSteps = tally{since: now}, tally{since: now} }
 
 // succeeded returns false once the limit is gone.
-func (l *limit) succeeded(s sample) bool {
+func (l *limit) succeeded(s *sample) bool {
 	if s.sent < l.incidentAt {
 		return true
 	}
@@ -174,7 +174,7 @@ func (l *limit) succeeded(s sample) bool {
 
 // reopened takes account of how long the server stayed closed. A fixed window
 // refuses early and reopens on time, so only now is its rate known.
-func (l *limit) reopened(s sample) {
+func (l *limit) reopened(s *sample) {
 	if r := l.ended; l.unbroken >= closedAfter || l.unbroken > 1 && l.strays == 0 {
 		l.opensAt += min(s.sent-l.opensAt, l.opensAt-r.openedAt) / 2 // between the last two knocks
 		switch {

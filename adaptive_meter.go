@@ -47,9 +47,13 @@ const (
 	fullySeen                         = 62 // responses, after which the means move at their slowest
 	// No one page counts as slower than e^heavyPage times its neighbours.
 	heavyPage = 1.05
+	// Fading means stop here. Left to sink, they become subnormal, which a CPU is very slow at.
+	faded = 1e-9
 )
 
-func (m *meter) add(s sample, size float32) {
+var lnWobble = ln(wobble)
+
+func (m *meter) add(s *sample, size float32) {
 	b, latency := &m.batch, float32(max(s.latency, wobble))
 	if m.seen == 0 {
 		m.floor, m.workFloor, m.center, m.last, m.scatter = latency, latency, ln(latency), ln(latency), 0.1
@@ -70,9 +74,13 @@ func (m *meter) add(s sample, size float32) {
 	}
 	m.workFloor = min(latency, m.workFloor*floorCreep)
 	m.workMean += (min(latency, 3*m.workMean) - m.workMean) / float32(min(m.seen, 32))
-	x := min(ln(latency), m.center+heavyPage)
+	x := lnWobble
+	if latency > wobble {
+		x = ln(latency)
+	}
+	x = min(x, m.center+heavyPage)
 	m.center += (x - m.center) / 4
-	m.scatter += (min((x-m.last)*(x-m.last)/2, 8*m.scatter+0.01) - m.scatter) / float32(m.seen+2)
+	m.scatter += (min((x-m.last)*(x-m.last)/2+faded, 8*m.scatter+0.01) - m.scatter) / float32(m.seen+2)
 	m.last = x
 	b.kept++
 	b.logLatency += (x - b.logLatency) / b.kept
@@ -86,7 +94,7 @@ func (m *meter) isCacheHit(latency float32) bool {
 		if m.seen < fullySeen {
 			weight = 1.0 / 16
 		}
-		m.mixed -= m.mixed * weight
+		m.mixed += (faded - m.mixed) * weight
 		if latency > farFromFloor*m.floor+wobble && !near {
 			m.mixed += weight
 		}

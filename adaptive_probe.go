@@ -45,7 +45,7 @@ func (l *limit) planProbe(now float64) {
 
 // advanceProbe takes the next step once this one has been passed. It returns
 // false if the limit has been left far behind.
-func (l *limit) advanceProbe(s sample) bool {
+func (l *limit) advanceProbe(s *sample) bool {
 	p, step := &l.probe, l.step.until(s.sent)
 	switch achieved := step.count / step.length; {
 	case p.stride == 0:

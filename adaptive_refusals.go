@@ -53,7 +53,7 @@ func isBare503(o *Observation) bool {
 }
 
 // counts is told of every outcome, and reports whether it is a refusal to learn from.
-func (r *refusals) counts(s sample, o *Observation) bool {
+func (r *refusals) counts(s *sample, o *Observation) bool {
 	const tooManyForStrays = 7 // of 32
 	if r.lately <<= 1; !refused(&o.Outcome) {
 		return false
@@ -65,7 +65,7 @@ func (r *refusals) counts(s sample, o *Observation) bool {
 }
 
 // refused learns from a refusal. If again, its path failed last time too.
-func (r *refusals) refused(s sample, o *Observation, again bool, t terms) {
+func (r *refusals) refused(s *sample, o *Observation, again bool, t terms) {
 	path := hashText(s.path)
 	closed := r.limit != nil && r.limit.unbroken > 0 || r.connections != nil && r.connections.closed
 	if again && !closed {
@@ -99,7 +99,7 @@ func (r *refusals) refused(s sample, o *Observation, again bool, t terms) {
 	}
 }
 
-func (r *refusals) succeeded(s sample, maxConcurrency int) {
+func (r *refusals) succeeded(s *sample, maxConcurrency int) {
 	if c := r.connections; c != nil && c.closed && s.sent >= c.incidentAt {
 		r.served = tally{since: s.sent}
 	}
@@ -117,7 +117,7 @@ func (r *refusals) succeeded(s sample, maxConcurrency int) {
 
 // wasOutage drops a limit that rests on nothing but a spell of 503s, when the
 // success s ends it. A second spell soon after is taken for a fixed window.
-func (r *refusals) wasOutage(s sample) bool {
+func (r *refusals) wasOutage(s *sample) bool {
 	if r.limit == nil || !r.limit.looksLikeOutage() || s.sent < r.limit.incidentAt || s.at < float64(r.outageUntil) {
 		return false
 	}

@@ -64,12 +64,13 @@ func newWindow(maxConcurrency int, p Politeness) window {
 
 func (w *window) politeness() Politeness { return Politeness(w.level) }
 
-func (w *window) observe(s sample, b bounds) {
+// observe reports whether s ends the batch, and whether by a sharp rise in latency.
+func (w *window) observe(s *sample) (full, alarmed bool) {
 	size := w.size
 	if s.sent < w.changedAt {
 		if size = w.before; max(size/w.size, w.size/size) > bigChange {
 			w.meter.batch.since, w.roundTrips = s.at, 0
-			return
+			return false, false
 		}
 	}
 	took := float32(s.at - s.sent)
@@ -79,9 +80,8 @@ func (w *window) observe(s sample, b bounds) {
 	w.roundTrips = min(w.roundTrips+1, 16)
 	w.roundTrip += (took - w.roundTrip) / float32(w.roundTrips)
 	w.meter.add(s, size)
-	if alarmed := w.isAlarming(); alarmed || w.isFull(s.at) {
-		w.finishBatch(s.at, b, alarmed)
-	}
+	alarmed = w.isAlarming()
+	return alarmed || w.isFull(s.at), alarmed
 }
 
 func (w *window) isAlarming() bool {

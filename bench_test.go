@@ -17,28 +17,35 @@ import (
 	"github.com/autothrottle/autothrottle"
 )
 
+// BenchmarkAcquire alternates with x/time/rate, so that noise hits both alike.
 func BenchmarkAcquire(b *testing.B) {
+	const run = 1000 // calls between two looks at the clock
 	ctx := context.Background()
-	b.Run("x/time/rate", func(b *testing.B) {
-		limiter := rate.NewLimiter(1e12, 1e9) // never waits, yet does its sums, which rate.Inf skips
-		for b.Loop() {
-			_ = limiter.Wait(ctx)
-		}
-	})
 	for _, name := range []string{"fixed", "scrapy", "adaptive"} {
 		b.Run(name, func(b *testing.B) {
+			limiter := rate.NewLimiter(1e12, 1e9) // never waits, yet does its sums, which rate.Inf skips
 			throttle := mustNew(b, autothrottle.Config{Settings: autothrottle.Settings{Policy: policies[name], TargetConcurrency: 1e6}})
-			once := func() {
+			wait := func() { _ = limiter.Wait(ctx) }
+			acquire := func() {
 				permit, _ := throttle.Acquire(ctx, key)
 				permit.Done(autothrottle.Outcome{Path: "/docs/page"})
 			}
-			for range 1000 { // past the gentle start
-				once()
+			timed := func(call func()) time.Duration {
+				start := time.Now()
+				for range run {
+					call()
+				}
+				return time.Since(start)
 			}
-			b.ReportAllocs()
+			timed(acquire) // past the gentle start
+			var theirs, ours time.Duration
 			for b.Loop() {
-				once()
+				theirs += timed(wait)
+				ours += timed(acquire)
 			}
+			b.ReportMetric(float64(ours)/float64(b.N*run), "ns/op")
+			b.ReportMetric(ours.Seconds()/theirs.Seconds(), "x-rate.Wait")
+			b.ReportMetric(testing.AllocsPerRun(run, acquire), "allocs")
 		})
 	}
 }

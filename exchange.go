@@ -1,6 +1,7 @@
 package autothrottle
 
 import (
+	"container/list"
 	"context"
 	"io"
 	"net/http"
@@ -36,9 +37,13 @@ type exchange struct {
 
 	mu      sync.Mutex // once the caller has the body
 	permit  Permit
-	check   *time.Timer
+	watcher *watchlist    // nil unless the body is being checked
 	checked int64         // bytes read by the last check
 	age     time.Duration // of the body at the last check
+
+	// These are the watchlist's.
+	place   *list.Element
+	checkAt time.Time
 }
 
 // traced returns a context that notes when req has been written.
@@ -60,7 +65,7 @@ func (x *exchange) traced(ctx context.Context, req *http.Request) context.Contex
 
 func (x *exchange) wrote() { x.written.Store(int64(time.Since(x.left))) }
 
-func (x *exchange) watch(ctx context.Context, resp *http.Response) {
+func (x *exchange) watch(ctx context.Context, resp *http.Response, bodies *watchlist, now time.Time) {
 	// After a 101 the body is a connection in another protocol, and no longer a request.
 	if resp.Body == nil || resp.Body == http.NoBody || resp.StatusCode == http.StatusSwitchingProtocols {
 		return
@@ -73,7 +78,8 @@ func (x *exchange) watch(ctx context.Context, resp *http.Response) {
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	x.check = time.AfterFunc(bodyCheck, x.checkBody)
+	x.watcher = bodies
+	x.watcher.add(x, now)
 	if ctx.Done() != nil {
 		x.unwatch = context.AfterFunc(ctx, x.release)
 	}
@@ -92,7 +98,7 @@ func (x *exchange) checkBody() {
 		x.permit.park()
 		return
 	}
-	x.check.Reset(bodyCheck)
+	x.watcher.add(x, time.Now())
 }
 
 func (x *exchange) Read(p []byte) (int, error) {
@@ -115,8 +121,9 @@ func (x *exchange) Close() error {
 func (x *exchange) release() {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if x.check != nil {
-		x.check.Stop()
+	if x.watcher != nil {
+		x.watcher.remove(x)
+		x.watcher = nil
 	}
 	x.permit.Release()
 }

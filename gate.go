@@ -51,7 +51,7 @@ func (t *Throttle) Observe(key string, o Observation) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	s := t.slot(o.Time, key)
-	s.observe(&o, new(Decision))
+	s.observe(&o)
 	t.serve(s)
 }
 

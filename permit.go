@@ -31,8 +31,7 @@ func (p *Permit) Report(o Outcome) (d Decision) {
 
 // Done reports the outcome and releases the permit.
 func (p *Permit) Done(o Outcome) {
-	var d Decision
-	p.report(&o, &d, true)
+	p.report(&o, nil, true)
 	p.Release()
 }
 
@@ -73,13 +72,18 @@ func (p *Permit) vacate() {
 	p.slot = nil
 }
 
+// report fills in d, unless that is nil.
 func (p *Permit) report(outcome *Outcome, d *Decision, release bool) {
 	if p.slot == nil || p.reported || outcome.Err != nil && errors.Is(outcome.Err, context.Canceled) {
 		return
 	}
-	o := Observation{Outcome: *outcome, Sent: p.sent, Waited: p.waited, Ahead: int(p.ahead)}
+	var o Observation // a literal would be built aside, and copied
+	o.Outcome, o.Sent, o.Waited, o.Ahead = *outcome, p.sent, p.waited, int(p.ahead)
 	o.Exempt = o.Exempt || p.exempt
 	o.complete()
+	if d == nil && (p.pass != nil || p.throttle.onDecision != nil) {
+		d = new(Decision)
+	}
 	if p.pass != nil {
 		o.InFlight = p.pass.InFlight()
 	}
@@ -104,7 +108,12 @@ func (p *Permit) decide(o *Observation, d *Decision, release bool) {
 	p.reported = true
 	s.unanswered--
 	t.slots.touch(s, o.Time)
-	s.observe(o, d)
+	old := s.pace
+	s.observe(o)
+	if d != nil {
+		d.Key, d.Observation, d.Old, d.New = s.key, *o, old, s.pace
+		d.PausedUntil, d.Reason = s.explain(o.Time)
+	}
 	if release {
 		p.vacate()
 	}

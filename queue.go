@@ -34,8 +34,8 @@ func (t *Throttle) Acquire(ctx context.Context, key string) (Permit, error) {
 	if err := ctx.Err(); err != nil {
 		return Permit{}, err
 	}
-	p, err := t.await(ctx, key)
-	if err != nil {
+	var p Permit
+	if err := t.await(ctx, key, &p); err != nil {
 		return Permit{}, err
 	}
 	p.exempt = ctx.Value(exemptKey{}) != nil
@@ -45,26 +45,27 @@ func (t *Throttle) Acquire(ctx context.Context, key string) (Permit, error) {
 	return p, nil
 }
 
-func (t *Throttle) await(ctx context.Context, key string) (Permit, error) {
+func (t *Throttle) await(ctx context.Context, key string, p *Permit) error {
 	t.mu.Lock()
-	now := time.Now()
+	now := t.clock.now()
 	s := t.slot(now, key)
 	if at, room := s.due(); room && s.queue == nil && !at.After(now) {
-		p := t.grant(s, now, 0)
+		t.grant(p, s, now, 0)
 		t.mu.Unlock()
-		return p, nil
+		return nil
 	}
 	w := &waiter{asked: now, done: make(chan struct{})}
 	w.deadline, _ = ctx.Deadline()
 	place, err := t.enqueue(s, w)
 	t.mu.Unlock()
 	if err != nil {
-		return Permit{}, err
+		return err
 	}
 
 	select {
 	case <-w.done:
-		return w.permit, w.err
+		*p = w.permit
+		return w.err
 	case <-ctx.Done():
 	}
 	t.mu.Lock()
@@ -76,7 +77,7 @@ func (t *Throttle) await(ctx context.Context, key string) (Permit, error) {
 	}
 	t.mu.Unlock()
 	w.permit.Release() // in case it was granted in the same instant
-	return Permit{}, ctx.Err()
+	return ctx.Err()
 }
 
 func (t *Throttle) enqueue(s *slot, w *waiter) (*list.Element, error) {
@@ -130,7 +131,7 @@ func (t *Throttle) serve(s *slot) {
 	if q == nil {
 		return
 	}
-	now := time.Now()
+	now := t.clock.now()
 	if s.tooLong(now) == nil {
 		q.screen(s)
 	}
@@ -148,7 +149,7 @@ func (t *Throttle) serve(s *slot) {
 				t.wakeIn(s, at.Sub(now))
 				return
 			}
-			w.permit = t.grant(s, now, now.Sub(w.asked))
+			t.grant(&w.permit, s, now, now.Sub(w.asked))
 		}
 		q.waiters.Remove(q.waiters.Front())
 		close(w.done)

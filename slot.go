@@ -134,7 +134,7 @@ func (s *slot) send(now time.Time, jitter float64) {
 	s.sent++
 }
 
-func (s *slot) observe(o *Observation, d *Decision) {
+func (s *slot) observe(o *Observation) {
 	if s.orders != &noOrders || mayOrder(o) {
 		s.ownOrders().observe(o, min(s.settings.MaxDelay, s.settings.MaxWait))
 	}
@@ -143,17 +143,20 @@ func (s *slot) observe(o *Observation, d *Decision) {
 		// A Crawl-delay is learned only after such a request, so this is kept without one too.
 		s.connecting = max(s.connecting, o.Time.Sub(s.lastSent)-o.Latency)
 		if s.usual == 0 {
-			s.usual = float32(o.Latency.Seconds())
+			s.usual = float32(inSeconds(o.Latency))
 		}
-		s.usual += (float32(o.Latency.Seconds()) - s.usual) / 8
+		s.usual += (float32(inSeconds(o.Latency)) - s.usual) / 8
 	}
 	s.latency = o.Latency
-	d.Key, d.Observation, d.Old = s.key, *o, s.pace
-	if !o.Exempt && !s.following {
-		s.setPace(s.policy.Observe(*o))
+	if o.Exempt || s.following {
+		return
 	}
-	d.New = s.pace
-	d.PausedUntil, d.Reason = s.explain(o.Time)
+	if p, ok := s.policy.(*adaptive); ok { // spares the default policy a copy of o
+		p.observe(o)
+		s.setPace(p.pace)
+		return
+	}
+	s.setPace(s.policy.Observe(*o))
 }
 
 // explain names the strictest of the things that set the pace.

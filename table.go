@@ -20,6 +20,13 @@ type table struct {
 	oldest, newest *slot
 }
 
+func (t *table) find(key string) *slot {
+	if s := t.newest; s != nil && s.key == key { // most clients call one host
+		return s
+	}
+	return t.byKey[key]
+}
+
 func (t *table) add(key string, settings *Settings) *slot {
 	if t.byKey == nil {
 		t.byKey = make(map[string]*slot)

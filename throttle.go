@@ -47,6 +47,7 @@ type Throttle struct {
 	deciding sync.Mutex
 
 	mu       sync.Mutex
+	clock    clock
 	settings *Settings
 	random   *rand.Rand
 	slots    table
@@ -111,7 +112,9 @@ func (t *Throttle) TryAcquire(now time.Time, key string) (Permit, Turn, error) {
 	}
 	asked := s.askedAt
 	s.askedAt = time.Time{}
-	return t.grant(s, now, now.Sub(asked)), Turn{Granted: true}, nil
+	var p Permit
+	t.grant(&p, s, now, now.Sub(asked))
+	return p, Turn{Granted: true}, nil
 }
 
 // SetCrawlDelay gives key's slot the Crawl-delay of a robots.txt: a floor on
@@ -136,7 +139,7 @@ func (t *Throttle) SetCrawlDelay(key string, delay time.Duration) {
 // slot finds or makes key's slot. Each call may add one, so it sweeps two.
 func (t *Throttle) slot(now time.Time, key string) *slot {
 	t.slots.sweep(now, 2)
-	s := t.slots.byKey[key]
+	s := t.slots.find(key)
 	if s == nil {
 		s = t.slots.add(key, t.settingsFor(key))
 	}
@@ -154,7 +157,7 @@ func (t *Throttle) settingsFor(key string) *Settings {
 	return t.settings
 }
 
-func (t *Throttle) grant(s *slot, now time.Time, waited time.Duration) Permit {
+func (t *Throttle) grant(p *Permit, s *slot, now time.Time, waited time.Duration) {
 	jitter := 1.0
 	if spread := s.settings.Jitter; spread > 0 {
 		draw := rand.Float64
@@ -164,5 +167,5 @@ func (t *Throttle) grant(s *slot, now time.Time, waited time.Duration) Permit {
 		jitter += spread * (2*draw() - 1)
 	}
 	s.send(now, jitter)
-	return Permit{throttle: t, slot: s, sent: now, waited: waited, ahead: int32(s.active() - 1)}
+	p.throttle, p.slot, p.sent, p.waited, p.ahead = t, s, now, waited, int32(s.active()-1)
 }

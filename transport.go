@@ -32,7 +32,8 @@ type Transport struct {
 	// the slot. Zero means no limit.
 	Timeout time.Duration
 
-	own Throttle
+	own    Throttle
+	bodies watchlist
 }
 
 // RoundTrip implements [http.RoundTripper]. Its errors are those of
@@ -67,14 +68,14 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		// A cancellation with a cause of its own does not match context.Canceled.
 		if !errors.Is(ctx.Err(), context.Canceled) {
-			x.permit.Report(o)
+			x.permit.report(&o, nil, false)
 		}
 		return nil, err
 	}
 	o.Status, o.Header, o.Size = resp.StatusCode, resp.Header, max(resp.ContentLength, 0)
-	x.permit.Report(o)
+	x.permit.report(&o, nil, false)
 	resp.Request = req
-	x.watch(ctx, resp)
+	x.watch(ctx, resp, &t.bodies, o.Time)
 	return resp, nil
 }
 
