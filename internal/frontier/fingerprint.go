@@ -58,11 +58,15 @@ func (f Fingerprint) compare(g Fingerprint) int {
 
 // A Cache remembers a fixed number of the most recently used fingerprints.
 // The nil Cache holds none.
-type Cache [][4]Fingerprint // a set is one cache line, most recent first
+type Cache [][cacheWays]Fingerprint // most recent first
+
+// A set is two cache lines. With one, so many overflow at half load that a
+// page costs a read from disk.
+const cacheWays = 8
 
 // NewCache returns a cache that occupies size bytes.
 func NewCache(size int) Cache {
-	c := make(Cache, size/(4*fingerprintSize))
+	c := make(Cache, max(size/(cacheWays*fingerprintSize), 1))
 	preferHugePages(c)
 	return c
 }
@@ -85,7 +89,8 @@ func (c Cache) Has(f Fingerprint) bool {
 // Add remembers f, in place of an older fingerprint.
 func (c Cache) Add(f Fingerprint) {
 	set := &c[f.lo%uint64(len(c))]
-	*set = [4]Fingerprint{f, set[0], set[1], set[2]}
+	copy(set[1:], set[:])
+	set[0] = f
 }
 
 // offer remembers f only if that displaces nothing.
