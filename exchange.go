@@ -65,7 +65,7 @@ func (x *exchange) traced(ctx context.Context, req *http.Request) context.Contex
 
 func (x *exchange) wrote() { x.written.Store(int64(time.Since(x.left))) }
 
-func (x *exchange) watch(ctx context.Context, resp *http.Response, bodies *watchlist, now time.Time) {
+func (x *exchange) watch(ctx context.Context, resp *http.Response, bodies *watchlist) {
 	// After a 101 the body is a connection in another protocol, and no longer a request.
 	if resp.Body == nil || resp.Body == http.NoBody || resp.StatusCode == http.StatusSwitchingProtocols {
 		return
@@ -79,7 +79,7 @@ func (x *exchange) watch(ctx context.Context, resp *http.Response, bodies *watch
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.watcher = bodies
-	x.watcher.add(x, now)
+	x.watcher.add(x)
 	if ctx.Done() != nil {
 		x.unwatch = context.AfterFunc(ctx, x.release)
 	}
@@ -98,7 +98,7 @@ func (x *exchange) checkBody() {
 		x.permit.park()
 		return
 	}
-	x.watcher.add(x, time.Now())
+	x.watcher.add(x)
 }
 
 func (x *exchange) Read(p []byte) (int, error) {

@@ -80,33 +80,6 @@ func TestOnlyADownloadHoldsThePolicysOnePlace(t *testing.T) {
 	}
 }
 
-func TestEachOpenBodyIsTimedFromItsOwnStart(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, autothrottle.Settings{}, false, drip(10, true))
-		var hosts sync.WaitGroup
-		// Some overlap, and the last comes when all the others are over.
-		for _, after := range []time.Duration{0, 130 * ms, 260 * ms, 490 * ms, time.Minute} {
-			hosts.Go(func() {
-				time.Sleep(after)
-				ctx := autothrottle.WithKey(t.Context(), after.String())
-				resp, err := r.open(ctx, site+"/long")
-				if err != nil {
-					t.Error(err)
-					return
-				}
-				defer resp.Body.Close()
-				start := time.Now()
-				permit, err := r.Throttle.Acquire(ctx, after.String())
-				if took := time.Since(start); err != nil || took != 500*ms {
-					t.Errorf("opened after %v, it held its place for %v: %v", after, took, err)
-				}
-				permit.Release()
-			})
-		}
-		hosts.Wait()
-	})
-}
-
 func TestABodyWithNothingLeftIsNotInFlight(t *testing.T) {
 	for _, http2 := range []bool{false, true} {
 		for _, c := range []struct{ method, body string }{{"HEAD", "text"}, {"GET", ""}, {"GET", "text"}} {

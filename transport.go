@@ -75,7 +75,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	o.Status, o.Header, o.Size = resp.StatusCode, resp.Header, max(resp.ContentLength, 0)
 	x.permit.report(&o, nil, false)
 	resp.Request = req
-	x.watch(ctx, resp, &t.bodies, o.Time)
+	x.watch(ctx, resp, &t.bodies)
 	return resp, nil
 }
 

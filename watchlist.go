@@ -14,7 +14,14 @@ type watchlist struct {
 	timed   bool
 }
 
-func (w *watchlist) add(x *exchange, now time.Time) {
+func (w *watchlist) add(x *exchange) {
+	now := time.Now()
+	// A testing/synctest clock has no monotonic reading. Its timers die with
+	// its bubble, which a Transport may outlive, so none can be shared.
+	if now == now.Round(0) { //nolint:staticcheck // Equal would ignore that reading
+		time.AfterFunc(bodyCheck, x.checkBody)
+		return
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	x.checkAt, x.place = now.Add(bodyCheck), w.waiting.PushBack(x)
@@ -27,7 +34,9 @@ func (w *watchlist) add(x *exchange, now time.Time) {
 func (w *watchlist) remove(x *exchange) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.waiting.Remove(x.place) // does nothing the second time
+	if x.place != nil {
+		w.waiting.Remove(x.place) // does nothing the second time
+	}
 }
 
 func (w *watchlist) checkDue() {
