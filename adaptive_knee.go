@@ -53,12 +53,12 @@ const (
 	leastSoftness = 0.5
 	softness      = 0.7
 	softRise      = 0.135
-	softMisfit    = 0.43
+	softMisfit    = 0.55
 	// The share of our last request that the next still feels, through visitors that it delayed.
 	lingering = 0.2
 
 	roomyPrior = 0.278 // that there is no knee within reach
-	softPrior  = 0.47
+	softPrior  = 0.65
 	smallOdds  = 1.5 // against a soft knee below one
 
 	// What may happen from one batch to the next.
@@ -68,7 +68,7 @@ const (
 	kneeJumps     = 0.0035
 	recheckOdds   = 9.53 // on kneeJumps
 	// The scatter of batches overstates the noise, as it includes real changes.
-	noiseTrust = 0.77
+	noiseTrust = 0.5
 )
 
 func (k *knee) start(maxLoad, logLatency float64) {

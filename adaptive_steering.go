@@ -37,8 +37,8 @@ const (
 	holdQuantile = 0.54
 	// While little is known, a modest load is kept unless a high quantile rules it
 	// out. After doubtFades seconds that quantile sinks, over as many again.
-	modestLoad      = 1.75
-	modestQuantile  = 0.91
+	modestLoad      = 1.6
+	modestQuantile  = 0.98
 	settledQuantile = 0.45
 	doubtFades      = 40.0
 
