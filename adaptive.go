@@ -131,7 +131,7 @@ func (p *adaptive) succeeded(s *sample) {
 
 // bounds tells the window what else holds the load down.
 func (p *adaptive) bounds() bounds {
-	b := bounds{inFlight: p.window.cap, gap: float32(inSeconds(p.minDelay))}
+	b := bounds{inFlight: p.window.cap, gap: float32(p.minDelay.Seconds())}
 	if c := p.refusals.connections; c != nil {
 		b.inFlight = float32(c.allowed())
 	}

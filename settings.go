@@ -119,7 +119,7 @@ func seconds(s float64) time.Duration {
 	if !(s > 0) {
 		return 0
 	}
-	return time.Duration(min(s, inSeconds(forever))*float64(time.Second) + 0.5)
+	return time.Duration(min(s, forever.Seconds())*float64(time.Second) + 0.5)
 }
 
 // inSeconds is d.Seconds() without its divisions, for what runs at every request.

@@ -19,7 +19,7 @@ type SlotState struct {
 func (t *Throttle) Save(key string) (SlotState, bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	s := t.slots.byKey[key]
+	s := t.slots.find(key)
 	if s == nil {
 		return SlotState{}, false
 	}

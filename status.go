@@ -44,7 +44,7 @@ func (t *Throttle) Snapshot() []SlotStatus {
 func (t *Throttle) Status(key string) (SlotStatus, bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	s := t.slots.byKey[key]
+	s := t.slots.find(key)
 	if s == nil {
 		return SlotStatus{}, false
 	}

@@ -123,7 +123,7 @@ func (t *Throttle) TryAcquire(now time.Time, key string) (Permit, Turn, error) {
 func (t *Throttle) SetCrawlDelay(key string, delay time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	s := t.slots.byKey[key]
+	s := t.slots.find(key)
 	if s == nil {
 		if delay <= 0 {
 			return

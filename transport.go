@@ -68,12 +68,12 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		// A cancellation with a cause of its own does not match context.Canceled.
 		if !errors.Is(ctx.Err(), context.Canceled) {
-			x.permit.report(&o, nil, false)
+			x.permit.Report(o)
 		}
 		return nil, err
 	}
 	o.Status, o.Header, o.Size = resp.StatusCode, resp.Header, max(resp.ContentLength, 0)
-	x.permit.report(&o, nil, false)
+	x.permit.Report(o)
 	resp.Request = req
 	x.watch(ctx, resp, &t.bodies)
 	return resp, nil
