@@ -3,8 +3,8 @@ package autothrottle
 import (
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/adaptive"
-	"github.com/autothrottle/autothrottle/internal/health"
+	"github.com/autothrottle/autothrottle/internal/pace/adaptive"
+	"github.com/autothrottle/autothrottle/internal/pace/health"
 )
 
 // Adaptive finds the pace by itself, and leaves room for a visitor whether or

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/autothrottle/autothrottle"
-	"github.com/autothrottle/autothrottle/internal/sim"
+	"github.com/autothrottle/autothrottle/internal/lab/sim"
 	"github.com/autothrottle/autothrottle/throttletest"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/autothrottle/autothrottle"
 )
 
-// The sources are beside the table in internal/ratelimit.
+// The sources are beside the table in internal/pace/ratelimit.
 func TestDialects(t *testing.T) {
 	unix := func(d time.Duration) string { return strconv.FormatInt(epoch.Add(d).Unix(), 10) }
 	anthropic := func(what, remaining string) http.Header {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/quota"
+	"github.com/autothrottle/autothrottle/internal/pace/quota"
 )
 
 // A Gate is a second door, shared with other processes, that a request passes

@@ -4,9 +4,9 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/health"
-	"github.com/autothrottle/autothrottle/internal/outcome"
-	"github.com/autothrottle/autothrottle/internal/ratelimit"
+	"github.com/autothrottle/autothrottle/internal/pace/health"
+	"github.com/autothrottle/autothrottle/internal/pace/outcome"
+	"github.com/autothrottle/autothrottle/internal/pace/ratelimit"
 )
 
 // A Meaning overrules what an outcome's status, header or error would say.

@@ -4,8 +4,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/quota"
-	"github.com/autothrottle/autothrottle/internal/ratelimit"
+	"github.com/autothrottle/autothrottle/internal/pace/quota"
+	"github.com/autothrottle/autothrottle/internal/pace/ratelimit"
 )
 
 // orders are what a server has asked of its clients. They hold under every policy.

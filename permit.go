@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/health"
-	"github.com/autothrottle/autothrottle/internal/quota"
+	"github.com/autothrottle/autothrottle/internal/pace/health"
+	"github.com/autothrottle/autothrottle/internal/pace/quota"
 )
 
 // A Permit lets one request leave, and holds its place in flight until it is

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/quota"
+	"github.com/autothrottle/autothrottle/internal/pace/quota"
 )
 
 // A queue holds those who wait for one slot or one host's ceiling, and the one

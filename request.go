@@ -4,7 +4,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/quota"
+	"github.com/autothrottle/autothrottle/internal/pace/quota"
 )
 
 // A target says where a request goes. Only its key is always known.

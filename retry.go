@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/health"
+	"github.com/autothrottle/autothrottle/internal/pace/health"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/ratelimit"
+	"github.com/autothrottle/autothrottle/internal/pace/ratelimit"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/health"
-	"github.com/autothrottle/autothrottle/internal/quota"
+	"github.com/autothrottle/autothrottle/internal/pace/health"
+	"github.com/autothrottle/autothrottle/internal/pace/quota"
 )
 
 // A slot decides when the next request for one key may leave. It has no clock

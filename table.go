@@ -4,7 +4,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/health"
+	"github.com/autothrottle/autothrottle/internal/pace/health"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/health"
-	"github.com/autothrottle/autothrottle/internal/ratelimit"
+	"github.com/autothrottle/autothrottle/internal/pace/health"
+	"github.com/autothrottle/autothrottle/internal/pace/ratelimit"
 )
 
 // A Transport is an [http.RoundTripper] that sends each request, and each

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/weburl"
+	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
 
 // A pageBudget counts one host name's pages. Only finished ones are saved.

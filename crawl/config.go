@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/autothrottle/autothrottle"
-	"github.com/autothrottle/autothrottle/internal/frontier"
+	"github.com/autothrottle/autothrottle/internal/engine/frontier"
 )
 
 // Defaults for the zero fields of a [Config].

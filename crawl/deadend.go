@@ -3,9 +3,9 @@ package crawl
 import (
 	"fmt"
 
-	"github.com/autothrottle/autothrottle/internal/fetch"
-	"github.com/autothrottle/autothrottle/internal/htmlscan"
-	"github.com/autothrottle/autothrottle/internal/weburl"
+	"github.com/autothrottle/autothrottle/internal/net/fetch"
+	"github.com/autothrottle/autothrottle/internal/web/htmlscan"
+	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
 
 // The reasons why a crawl goes no further than a start URL, besides the limits.

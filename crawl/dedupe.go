@@ -8,8 +8,8 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/autothrottle/autothrottle/internal/frontier"
-	"github.com/autothrottle/autothrottle/internal/trap"
+	"github.com/autothrottle/autothrottle/internal/engine/frontier"
+	"github.com/autothrottle/autothrottle/internal/engine/trap"
 )
 
 // What a crawl says of copies with [Config.Dedupe], and without it.

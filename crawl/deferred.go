@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/autothrottle/autothrottle/internal/frontier"
+	"github.com/autothrottle/autothrottle/internal/engine/frontier"
 )
 
 // deferrals is what there is to say of the URLs left in a State or a Job.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/autothrottle/autothrottle/internal/fetch"
+	"github.com/autothrottle/autothrottle/internal/net/fetch"
 )
 
 // streamed is what is left of a body that went to OnBody as it arrived.

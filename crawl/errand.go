@@ -10,8 +10,8 @@ import (
 	"net/http/httptrace"
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/folder"
-	"github.com/autothrottle/autothrottle/internal/weburl"
+	"github.com/autothrottle/autothrottle/internal/net/folder"
+	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
 
 // An errand is a request that an open page waits for, such as a browser's for a

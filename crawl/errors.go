@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/autothrottle/autothrottle/internal/guard"
+	"github.com/autothrottle/autothrottle/internal/net/guard"
 )
 
 var (

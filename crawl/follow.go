@@ -8,9 +8,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/autothrottle/autothrottle/internal/extract"
-	"github.com/autothrottle/autothrottle/internal/frontier"
-	"github.com/autothrottle/autothrottle/internal/htmlscan"
+	"github.com/autothrottle/autothrottle/internal/content/extract"
+	"github.com/autothrottle/autothrottle/internal/engine/frontier"
+	"github.com/autothrottle/autothrottle/internal/web/htmlscan"
 )
 
 // maxExplained is how many pages are searched for the reason why a selector finds no link.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/autothrottle/autothrottle/internal/fetch"
-	"github.com/autothrottle/autothrottle/internal/weburl"
+	"github.com/autothrottle/autothrottle/internal/net/fetch"
+	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
 
 // headers decides which header fields go to which server.

@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/bandwidth"
-	"github.com/autothrottle/autothrottle/internal/weburl"
+	"github.com/autothrottle/autothrottle/internal/net/bandwidth"
+	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
 
 // A host takes no more from the frontier while it has this many tasks set

@@ -11,8 +11,8 @@ import (
 	"github.com/zeebo/xxh3"
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/autothrottle/autothrottle/internal/fetch"
-	"github.com/autothrottle/autothrottle/internal/frontier"
+	"github.com/autothrottle/autothrottle/internal/engine/frontier"
+	"github.com/autothrottle/autothrottle/internal/net/fetch"
 )
 
 // cookies is a jar, in the terms that the fetcher has at hand.

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/autothrottle/autothrottle"
-	"github.com/autothrottle/autothrottle/internal/fetch"
-	"github.com/autothrottle/autothrottle/internal/health"
-	"github.com/autothrottle/autothrottle/internal/outcome"
+	"github.com/autothrottle/autothrottle/internal/net/fetch"
+	"github.com/autothrottle/autothrottle/internal/pace/health"
+	"github.com/autothrottle/autothrottle/internal/pace/outcome"
 )
 
 // A whole site depends on its robots.txt, so an error status from it is retried at least this often.

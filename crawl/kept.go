@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"sync"
 
-	"github.com/autothrottle/autothrottle/internal/weburl"
+	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
 
 // Bounds on kept answers, in bytes.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/autothrottle/autothrottle/internal/fetch"
-	"github.com/autothrottle/autothrottle/internal/weburl"
+	"github.com/autothrottle/autothrottle/internal/net/fetch"
+	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
 
 // maxKnownAddresses bounds the memory of which host has which slot.

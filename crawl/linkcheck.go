@@ -7,8 +7,8 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/autothrottle/autothrottle/internal/frontier"
-	"github.com/autothrottle/autothrottle/internal/linkcheck"
+	"github.com/autothrottle/autothrottle/internal/engine/frontier"
+	"github.com/autothrottle/autothrottle/internal/engine/linkcheck"
 )
 
 // ErrNoFragment is the error of a [BadLink] whose page has no element with the id or name that it asks for.

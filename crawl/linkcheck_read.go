@@ -7,10 +7,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/autothrottle/autothrottle/internal/htmlscan"
-	"github.com/autothrottle/autothrottle/internal/linkcheck"
-	"github.com/autothrottle/autothrottle/internal/termtext"
-	"github.com/autothrottle/autothrottle/internal/weburl"
+	"github.com/autothrottle/autothrottle/internal/cli/termtext"
+	"github.com/autothrottle/autothrottle/internal/engine/linkcheck"
+	"github.com/autothrottle/autothrottle/internal/web/htmlscan"
+	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
 
 // NoticeFragmentsUnread counts the pages that answered a link check, but not with a whole body.

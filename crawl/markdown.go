@@ -8,10 +8,10 @@ import (
 
 	"golang.org/x/net/html/charset"
 
-	"github.com/autothrottle/autothrottle/internal/extract"
-	"github.com/autothrottle/autothrottle/internal/maincontent"
-	"github.com/autothrottle/autothrottle/internal/markdown"
-	"github.com/autothrottle/autothrottle/internal/robots"
+	"github.com/autothrottle/autothrottle/internal/content/extract"
+	"github.com/autothrottle/autothrottle/internal/content/maincontent"
+	"github.com/autothrottle/autothrottle/internal/content/markdown"
+	"github.com/autothrottle/autothrottle/internal/web/robots"
 )
 
 // MarkdownConfig adjusts [Page.Markdown]. Its selectors are those of [Page.Select].

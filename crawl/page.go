@@ -11,9 +11,9 @@ import (
 	"golang.org/x/net/html"
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/autothrottle/autothrottle/internal/extract"
-	"github.com/autothrottle/autothrottle/internal/frontier"
-	"github.com/autothrottle/autothrottle/internal/weburl"
+	"github.com/autothrottle/autothrottle/internal/content/extract"
+	"github.com/autothrottle/autothrottle/internal/engine/frontier"
+	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
 
 // maxSelectors bounds a worker's cache of compiled selectors.

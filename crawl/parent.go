@@ -5,8 +5,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/autothrottle/autothrottle/internal/frontier"
-	"github.com/autothrottle/autothrottle/internal/weburl"
+	"github.com/autothrottle/autothrottle/internal/engine/frontier"
+	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
 
 // What a crawl says of the folders above its start with [Config.NoParent], and without it.

@@ -9,15 +9,15 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/autothrottle/autothrottle/internal/extract"
-	"github.com/autothrottle/autothrottle/internal/frontier"
-	"github.com/autothrottle/autothrottle/internal/htmlscan"
-	"github.com/autothrottle/autothrottle/internal/linkcheck"
-	"github.com/autothrottle/autothrottle/internal/markdown"
-	"github.com/autothrottle/autothrottle/internal/robots"
-	"github.com/autothrottle/autothrottle/internal/sitemap"
-	"github.com/autothrottle/autothrottle/internal/trap"
-	"github.com/autothrottle/autothrottle/internal/weburl"
+	"github.com/autothrottle/autothrottle/internal/content/extract"
+	"github.com/autothrottle/autothrottle/internal/content/markdown"
+	"github.com/autothrottle/autothrottle/internal/engine/frontier"
+	"github.com/autothrottle/autothrottle/internal/engine/linkcheck"
+	"github.com/autothrottle/autothrottle/internal/engine/trap"
+	"github.com/autothrottle/autothrottle/internal/web/htmlscan"
+	"github.com/autothrottle/autothrottle/internal/web/robots"
+	"github.com/autothrottle/autothrottle/internal/web/sitemap"
+	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
 
 // maxSitemapNesting is above the protocol's two levels, which sites exceed.

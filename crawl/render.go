@@ -10,10 +10,10 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/autothrottle/autothrottle/internal/fetch"
-	"github.com/autothrottle/autothrottle/internal/htmlscan"
-	"github.com/autothrottle/autothrottle/internal/shell"
-	"github.com/autothrottle/autothrottle/internal/weburl"
+	"github.com/autothrottle/autothrottle/internal/net/fetch"
+	"github.com/autothrottle/autothrottle/internal/web/htmlscan"
+	"github.com/autothrottle/autothrottle/internal/web/shell"
+	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
 
 // The notices about pages that need their scripts.

@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/frontier"
+	"github.com/autothrottle/autothrottle/internal/engine/frontier"
 )
 
 // An ending is how a memo's request ended, where its status may not tell.

@@ -4,8 +4,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/frontier"
-	"github.com/autothrottle/autothrottle/internal/outcome"
+	"github.com/autothrottle/autothrottle/internal/engine/frontier"
+	"github.com/autothrottle/autothrottle/internal/pace/outcome"
 )
 
 // Some servers refuse a request by redirecting it to a page that says so. It is

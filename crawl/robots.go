@@ -5,9 +5,9 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/autothrottle/autothrottle/internal/fetch"
-	"github.com/autothrottle/autothrottle/internal/robots"
-	"github.com/autothrottle/autothrottle/internal/weburl"
+	"github.com/autothrottle/autothrottle/internal/net/fetch"
+	"github.com/autothrottle/autothrottle/internal/web/robots"
+	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
 
 // RFC 9309 asks for at least five. Past them, there is no robots.txt.

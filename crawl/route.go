@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/autothrottle/autothrottle/internal/weburl"
+	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
 
 // A route is a fragment, such as #/install, by which a script picks the page to

@@ -7,11 +7,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/bandwidth"
-	"github.com/autothrottle/autothrottle/internal/fetch"
-	"github.com/autothrottle/autothrottle/internal/guard"
-	"github.com/autothrottle/autothrottle/internal/lag"
-	"github.com/autothrottle/autothrottle/internal/trap"
+	"github.com/autothrottle/autothrottle/internal/engine/trap"
+	"github.com/autothrottle/autothrottle/internal/net/bandwidth"
+	"github.com/autothrottle/autothrottle/internal/net/fetch"
+	"github.com/autothrottle/autothrottle/internal/net/guard"
+	"github.com/autothrottle/autothrottle/internal/net/lag"
 )
 
 const (

@@ -5,9 +5,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/bandwidth"
-	"github.com/autothrottle/autothrottle/internal/frontier"
-	"github.com/autothrottle/autothrottle/internal/schedule"
+	"github.com/autothrottle/autothrottle/internal/engine/frontier"
+	"github.com/autothrottle/autothrottle/internal/engine/schedule"
+	"github.com/autothrottle/autothrottle/internal/net/bandwidth"
 )
 
 // schedulerParts is what a scheduler needs.

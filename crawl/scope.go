@@ -7,10 +7,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/autothrottle/autothrottle/internal/fetch"
-	"github.com/autothrottle/autothrottle/internal/folder"
-	"github.com/autothrottle/autothrottle/internal/frontier"
-	"github.com/autothrottle/autothrottle/internal/weburl"
+	"github.com/autothrottle/autothrottle/internal/engine/frontier"
+	"github.com/autothrottle/autothrottle/internal/net/fetch"
+	"github.com/autothrottle/autothrottle/internal/net/folder"
+	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
 
 // scope says which URLs belong to the crawl. It grows when a start URL redirects.

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/robots"
+	"github.com/autothrottle/autothrottle/internal/web/robots"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/robots"
+	"github.com/autothrottle/autothrottle/internal/web/robots"
 )
 
 // A step is what a worker asks the scheduler to do with the task that it hands

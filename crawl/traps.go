@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/frontier"
-	"github.com/autothrottle/autothrottle/internal/trap"
+	"github.com/autothrottle/autothrottle/internal/engine/frontier"
+	"github.com/autothrottle/autothrottle/internal/engine/trap"
 )
 
 // cutTraps drops those of a page's new links that would never end.

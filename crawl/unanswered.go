@@ -6,7 +6,7 @@ import (
 	"net"
 	"net/http"
 
-	"github.com/autothrottle/autothrottle/internal/weburl"
+	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
 
 // unanswered reports whether r's URL is left without the server's word on it. A

@@ -6,9 +6,9 @@ import (
 	"path"
 	"strings"
 
-	"github.com/autothrottle/autothrottle/internal/fetch"
-	"github.com/autothrottle/autothrottle/internal/robots"
-	"github.com/autothrottle/autothrottle/internal/weburl"
+	"github.com/autothrottle/autothrottle/internal/net/fetch"
+	"github.com/autothrottle/autothrottle/internal/web/robots"
+	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
 
 // NoticeUnread counts the large bodies that were not downloaded. See [Config.SkipMedia].

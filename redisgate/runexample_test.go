@@ -5,7 +5,7 @@ import (
 	"net/http/httptest"
 	"testing"
 
-	"github.com/autothrottle/autothrottle/internal/redistest"
+	"github.com/autothrottle/autothrottle/internal/net/redistest"
 )
 
 // An example cannot skip itself when there is no Redis, so a test runs it.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/autothrottle/autothrottle"
-	"github.com/autothrottle/autothrottle/internal/outcome"
-	"github.com/autothrottle/autothrottle/internal/ratelimit"
+	"github.com/autothrottle/autothrottle/internal/pace/outcome"
+	"github.com/autothrottle/autothrottle/internal/pace/ratelimit"
 )
 
 // A sighting is an observation as the log in Redis holds it. It has no

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/frontier"
+	"github.com/autothrottle/autothrottle/internal/engine/frontier"
 )
 
 // An opKind selects a function of lua/sync.lua.

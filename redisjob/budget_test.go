@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/autothrottle/autothrottle/crawl"
-	"github.com/autothrottle/autothrottle/internal/frontier"
-	"github.com/autothrottle/autothrottle/internal/redistest"
+	"github.com/autothrottle/autothrottle/internal/engine/frontier"
+	"github.com/autothrottle/autothrottle/internal/net/redistest"
 	"github.com/autothrottle/autothrottle/throttletest"
 )
 

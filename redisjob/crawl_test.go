@@ -17,7 +17,7 @@ import (
 
 	"github.com/autothrottle/autothrottle"
 	"github.com/autothrottle/autothrottle/crawl"
-	"github.com/autothrottle/autothrottle/internal/redistest"
+	"github.com/autothrottle/autothrottle/internal/net/redistest"
 	"github.com/autothrottle/autothrottle/throttletest"
 )
 

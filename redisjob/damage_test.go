@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/redistest"
+	"github.com/autothrottle/autothrottle/internal/net/redistest"
 )
 
 func TestEvictedKeyStopsTheJob(t *testing.T) {

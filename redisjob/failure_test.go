@@ -7,7 +7,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/autothrottle/autothrottle/internal/redistest"
+	"github.com/autothrottle/autothrottle/internal/net/redistest"
 )
 
 // holdAt returns a gate that stops a crawl at so many pages, until it is opened.

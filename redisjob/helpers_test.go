@@ -11,7 +11,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/autothrottle/autothrottle/internal/frontier"
+	"github.com/autothrottle/autothrottle/internal/engine/frontier"
 )
 
 // patience allows for the race detector on an overloaded machine.

@@ -12,8 +12,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/redis/go-redis/v9"
 
-	"github.com/autothrottle/autothrottle/internal/frontier"
-	"github.com/autothrottle/autothrottle/internal/redistest"
+	"github.com/autothrottle/autothrottle/internal/engine/frontier"
+	"github.com/autothrottle/autothrottle/internal/net/redistest"
 )
 
 func TestWorkersFetchEachPageOnce(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/frontier"
+	"github.com/autothrottle/autothrottle/internal/engine/frontier"
 )
 
 // A host is a key that this worker has leased.

@@ -3,7 +3,7 @@ package redisjob
 import (
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/frontier"
+	"github.com/autothrottle/autothrottle/internal/engine/frontier"
 )
 
 // A reply is an array returned by one of our scripts, whose shape is known.

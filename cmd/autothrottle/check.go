@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/autothrottle/autothrottle/crawl"
+	"github.com/autothrottle/autothrottle/internal/cli/progress"
 	"github.com/autothrottle/autothrottle/internal/output"
-	"github.com/autothrottle/autothrottle/internal/progress"
 )
 
 type checkOptions struct {

@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/autothrottle/autothrottle/crawl"
-	"github.com/autothrottle/autothrottle/internal/folder"
-	"github.com/autothrottle/autothrottle/internal/weburl"
+	"github.com/autothrottle/autothrottle/internal/net/folder"
+	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
 
 // checkedFolder is the folder that check reads, if it reads one.

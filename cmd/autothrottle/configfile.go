@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/autothrottle/autothrottle/crawl"
-	"github.com/autothrottle/autothrottle/internal/configfile"
-	"github.com/autothrottle/autothrottle/internal/suggest"
-	"github.com/autothrottle/autothrottle/internal/tuning"
+	"github.com/autothrottle/autothrottle/internal/cli/configfile"
+	"github.com/autothrottle/autothrottle/internal/cli/suggest"
+	"github.com/autothrottle/autothrottle/internal/cli/tuning"
 )
 
 // fileOptions holds the parts of a config file that do not simply set a flag.

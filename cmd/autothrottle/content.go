@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/autothrottle/autothrottle/crawl"
-	"github.com/autothrottle/autothrottle/internal/extract"
+	"github.com/autothrottle/autothrottle/internal/cli/progress"
+	"github.com/autothrottle/autothrottle/internal/content/extract"
 	"github.com/autothrottle/autothrottle/internal/output"
-	"github.com/autothrottle/autothrottle/internal/progress"
 )
 
 // content is what a crawl takes from each page: fields and Markdown.

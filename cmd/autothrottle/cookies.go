@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/cookiefile"
-	"github.com/autothrottle/autothrottle/internal/fetch"
-	"github.com/autothrottle/autothrottle/internal/weburl"
+	"github.com/autothrottle/autothrottle/internal/cli/cookiefile"
+	"github.com/autothrottle/autothrottle/internal/net/fetch"
+	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
 
 // readCookies reads --cookies, and warns if the crawl would begin signed out all the same.

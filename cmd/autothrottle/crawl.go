@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/autothrottle/autothrottle/crawl"
-	"github.com/autothrottle/autothrottle/internal/fetch"
+	"github.com/autothrottle/autothrottle/internal/cli/progress"
+	"github.com/autothrottle/autothrottle/internal/net/fetch"
 	"github.com/autothrottle/autothrottle/internal/output"
-	"github.com/autothrottle/autothrottle/internal/progress"
 )
 
 type crawlOptions struct {

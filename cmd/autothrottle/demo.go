@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/autothrottle/autothrottle/internal/demo"
+	"github.com/autothrottle/autothrottle/internal/lab/demo"
 )
 
 func newDemoCommand() *cobra.Command {

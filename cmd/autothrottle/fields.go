@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/autothrottle/autothrottle/crawl"
-	"github.com/autothrottle/autothrottle/internal/extract"
-	"github.com/autothrottle/autothrottle/internal/progress"
+	"github.com/autothrottle/autothrottle/internal/cli/progress"
+	"github.com/autothrottle/autothrottle/internal/content/extract"
 )
 
 // maxExplained is how many pages are searched for the reason why a selector matches nothing.

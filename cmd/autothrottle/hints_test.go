@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/autothrottle/autothrottle/crawl"
-	"github.com/autothrottle/autothrottle/internal/extract"
+	"github.com/autothrottle/autothrottle/internal/content/extract"
 	"github.com/autothrottle/autothrottle/redisjob"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/autothrottle/autothrottle/internal/progress"
-	"github.com/autothrottle/autothrottle/internal/termtext"
+	"github.com/autothrottle/autothrottle/internal/cli/progress"
+	"github.com/autothrottle/autothrottle/internal/cli/termtext"
 	"github.com/autothrottle/autothrottle/redisjob"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/autothrottle/autothrottle/internal/redistest"
+	"github.com/autothrottle/autothrottle/internal/net/redistest"
 	"github.com/autothrottle/autothrottle/redisjob"
 )
 

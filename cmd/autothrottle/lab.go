@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/autothrottle/autothrottle/internal/cli/tuning"
 	"github.com/autothrottle/autothrottle/internal/lab"
-	"github.com/autothrottle/autothrottle/internal/report"
-	"github.com/autothrottle/autothrottle/internal/tuning"
+	"github.com/autothrottle/autothrottle/internal/lab/report"
 )
 
 type labCommand struct {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/autothrottle/autothrottle/internal/termtext"
+	"github.com/autothrottle/autothrottle/internal/cli/termtext"
 )
 
 const (

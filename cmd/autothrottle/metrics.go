@@ -2,7 +2,7 @@ package main
 
 import (
 	"github.com/autothrottle/autothrottle/crawl"
-	"github.com/autothrottle/autothrottle/internal/metricshttp"
+	"github.com/autothrottle/autothrottle/internal/cli/metricshttp"
 	"github.com/autothrottle/autothrottle/metrics"
 )
 

@@ -6,8 +6,8 @@ import (
 	"os"
 
 	"github.com/autothrottle/autothrottle"
-	"github.com/autothrottle/autothrottle/internal/report"
-	"github.com/autothrottle/autothrottle/internal/trace"
+	"github.com/autothrottle/autothrottle/internal/lab/report"
+	"github.com/autothrottle/autothrottle/internal/lab/trace"
 )
 
 // observe is the throttle's OnDecision. All observers are added before the first request.

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/autothrottle/autothrottle/crawl"
-	"github.com/autothrottle/autothrottle/internal/tuning"
+	"github.com/autothrottle/autothrottle/internal/cli/tuning"
 )
 
 // fetchOptions holds the flags that crawl and check share. Most write straight

@@ -9,8 +9,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/autothrottle/autothrottle"
-	"github.com/autothrottle/autothrottle/internal/progress"
-	"github.com/autothrottle/autothrottle/internal/redisconn"
+	"github.com/autothrottle/autothrottle/internal/cli/progress"
+	"github.com/autothrottle/autothrottle/internal/net/redisconn"
 	"github.com/autothrottle/autothrottle/redisgate"
 	"github.com/autothrottle/autothrottle/redisjob"
 )

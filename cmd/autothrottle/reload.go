@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/autothrottle/autothrottle/internal/tuning"
+	"github.com/autothrottle/autothrottle/internal/cli/tuning"
 )
 
 // reloadOnHangUp makes SIGHUP reread the pace from --config. Without that flag,

@@ -14,10 +14,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/autothrottle/autothrottle/internal/replay"
-	"github.com/autothrottle/autothrottle/internal/report"
-	"github.com/autothrottle/autothrottle/internal/trace"
-	"github.com/autothrottle/autothrottle/internal/tuning"
+	"github.com/autothrottle/autothrottle/internal/cli/tuning"
+	"github.com/autothrottle/autothrottle/internal/lab/replay"
+	"github.com/autothrottle/autothrottle/internal/lab/report"
+	"github.com/autothrottle/autothrottle/internal/lab/trace"
 )
 
 // previewLength is how much of a log is read to infer its settings.

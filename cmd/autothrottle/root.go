@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/autothrottle/autothrottle/internal/suggest"
+	"github.com/autothrottle/autothrottle/internal/cli/suggest"
 )
 
 func newRootCommand() *cobra.Command {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/autothrottle/autothrottle"
 	"github.com/autothrottle/autothrottle/crawl"
-	"github.com/autothrottle/autothrottle/internal/progress"
+	"github.com/autothrottle/autothrottle/internal/cli/progress"
 )
 
 // A run joins one crawl to its throttle, its observers and the terminal.

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/redistest"
+	"github.com/autothrottle/autothrottle/internal/net/redistest"
 	"github.com/autothrottle/autothrottle/throttletest"
 )
 

@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/autothrottle/autothrottle/internal/progress"
+	"github.com/autothrottle/autothrottle/internal/cli/progress"
 )
 
 const killed = -1 // the exit code that os/exec gives for a signal

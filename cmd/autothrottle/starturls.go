@@ -7,7 +7,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/autothrottle/autothrottle/internal/urllist"
+	"github.com/autothrottle/autothrottle/internal/cli/urllist"
 )
 
 // maxBadLines is how many bad lines of a list are named before giving up on it.

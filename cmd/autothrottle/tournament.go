@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/autothrottle/autothrottle/internal/tournament"
+	"github.com/autothrottle/autothrottle/internal/lab/tournament"
 )
 
 func newTournamentCommand() *cobra.Command {

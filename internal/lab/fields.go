@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/suggest"
-	"github.com/autothrottle/autothrottle/internal/tuning"
+	"github.com/autothrottle/autothrottle/internal/cli/suggest"
+	"github.com/autothrottle/autothrottle/internal/cli/tuning"
 	"github.com/autothrottle/autothrottle/throttletest"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/autothrottle/autothrottle/internal/report"
-	"github.com/autothrottle/autothrottle/internal/suggest"
+	"github.com/autothrottle/autothrottle/internal/cli/suggest"
+	"github.com/autothrottle/autothrottle/internal/lab/report"
 )
 
 // An Experiment is one or more crawls, and what to make of them.

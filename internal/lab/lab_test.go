@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/autothrottle/autothrottle"
-	"github.com/autothrottle/autothrottle/internal/report"
+	"github.com/autothrottle/autothrottle/internal/lab/report"
 	"github.com/autothrottle/autothrottle/throttletest"
 )
 

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/autothrottle/autothrottle"
-	"github.com/autothrottle/autothrottle/internal/trace"
+	"github.com/autothrottle/autothrottle/internal/lab/trace"
 	"github.com/autothrottle/autothrottle/throttletest"
 )
 

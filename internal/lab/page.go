@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/autothrottle/autothrottle/internal/report"
-	"github.com/autothrottle/autothrottle/internal/trace"
+	"github.com/autothrottle/autothrottle/internal/lab/report"
+	"github.com/autothrottle/autothrottle/internal/lab/trace"
 )
 
 // barFigures are what a comparison shows first: what each run gained, and what it cost the server.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/autothrottle/autothrottle/internal/termtext"
+	"github.com/autothrottle/autothrottle/internal/cli/termtext"
 )
 
 const lineWidth = 100

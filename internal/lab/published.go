@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/autothrottle/autothrottle"
-	"github.com/autothrottle/autothrottle/internal/tuning"
+	"github.com/autothrottle/autothrottle/internal/cli/tuning"
 	"github.com/autothrottle/autothrottle/throttletest"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/sim"
-	"github.com/autothrottle/autothrottle/internal/tuning"
+	"github.com/autothrottle/autothrottle/internal/cli/tuning"
+	"github.com/autothrottle/autothrottle/internal/lab/sim"
 	"github.com/autothrottle/autothrottle/throttletest"
 )
 

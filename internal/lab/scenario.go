@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/report"
-	"github.com/autothrottle/autothrottle/internal/sim"
-	"github.com/autothrottle/autothrottle/internal/tuning"
+	"github.com/autothrottle/autothrottle/internal/cli/tuning"
+	"github.com/autothrottle/autothrottle/internal/lab/report"
+	"github.com/autothrottle/autothrottle/internal/lab/sim"
 	"github.com/autothrottle/autothrottle/throttletest"
 )
 

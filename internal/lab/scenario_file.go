@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/autothrottle/autothrottle/internal/configfile"
-	"github.com/autothrottle/autothrottle/internal/suggest"
+	"github.com/autothrottle/autothrottle/internal/cli/configfile"
+	"github.com/autothrottle/autothrottle/internal/cli/suggest"
 	"github.com/autothrottle/autothrottle/throttletest"
 )
 

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/autothrottle/autothrottle"
-	"github.com/autothrottle/autothrottle/internal/report"
-	"github.com/autothrottle/autothrottle/internal/sim"
+	"github.com/autothrottle/autothrottle/internal/lab/report"
+	"github.com/autothrottle/autothrottle/internal/lab/sim"
 	"github.com/autothrottle/autothrottle/throttletest"
 )
 

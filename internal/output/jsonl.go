@@ -9,7 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/autothrottle/autothrottle/crawl"
-	"github.com/autothrottle/autothrottle/internal/termtext"
+	"github.com/autothrottle/autothrottle/internal/cli/termtext"
 )
 
 type jsonFormat struct {

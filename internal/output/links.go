@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/autothrottle/autothrottle/crawl"
-	"github.com/autothrottle/autothrottle/internal/folder"
-	"github.com/autothrottle/autothrottle/internal/termtext"
+	"github.com/autothrottle/autothrottle/internal/cli/termtext"
+	"github.com/autothrottle/autothrottle/internal/net/folder"
 )
 
 // A Check is the result of a link check.

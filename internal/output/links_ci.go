@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/autothrottle/autothrottle/crawl"
-	"github.com/autothrottle/autothrottle/internal/termtext"
+	"github.com/autothrottle/autothrottle/internal/cli/termtext"
 )
 
 type junitSuite struct {

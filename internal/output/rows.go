@@ -12,7 +12,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/autothrottle/autothrottle/crawl"
-	"github.com/autothrottle/autothrottle/internal/extract"
+	"github.com/autothrottle/autothrottle/internal/content/extract"
 )
 
 // Columns says what a row holds beyond the standard columns.

@@ -12,8 +12,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/autothrottle/autothrottle/crawl"
-	"github.com/autothrottle/autothrottle/internal/extract"
-	"github.com/autothrottle/autothrottle/internal/termtext"
+	"github.com/autothrottle/autothrottle/internal/cli/termtext"
+	"github.com/autothrottle/autothrottle/internal/content/extract"
 )
 
 func page(path string, rows ...[]extract.Value) crawl.Record {

@@ -1,0 +1,132 @@
+package adaptive
+
+import (
+	"time"
+
+	"github.com/autothrottle/autothrottle/internal/pace/health"
+)
+
+// A Policy chooses the pace of one slot: the stricter of what latency and refusals allow.
+type Policy struct {
+	minDelay, maxDelay time.Duration
+	epoch              time.Time
+	lastAt             float64 // of the latest sample
+
+	window   window
+	refusals refusals
+	failures failures
+
+	pace    Pace
+	why     why
+	limited bool // refusals set the pace, and not the window
+}
+
+// A sample is an outcome with its times in seconds since the policy's epoch.
+type sample struct {
+	sent, at, latency float64
+	// Requests in flight when it was sent and when it was answered, itself included.
+	load, inFlight int
+	path           string
+}
+
+// New returns a policy that has seen nothing yet.
+func New(s Settings) *Policy {
+	p := &Policy{minDelay: s.MinDelay, maxDelay: s.MaxDelay, window: newWindow(s)}
+	p.pace.Reason = p.why.String()
+	p.choose()
+	return p
+}
+
+// IgnoreLatency does from now on what the setting of that name does.
+func (p *Policy) IgnoreLatency() { p.window.blind = true }
+
+// Pace returns the present pace.
+func (p *Policy) Pace() Pace { return p.pace }
+
+// Observe learns from one request, and returns the new pace.
+func (p *Policy) Observe(o *Outcome) Pace {
+	s := &sample{at: p.clock(o.Time), latency: inSeconds(max(o.Latency-o.LocalDelay, 0)), load: o.Ahead + 1, inFlight: o.InFlight, path: o.Path}
+	s.sent = s.at - inSeconds(max(o.Time.Sub(o.Sent), o.Latency))
+	if s.sent-p.lastAt > silence+2*inSeconds(p.pace.Delay) {
+		p.refusals.recount(s.sent)
+	}
+	p.lastAt = s.at
+	p.refusals.review(s, &o.Finding)
+	if o.Revived {
+		p.failures = failures{}
+		p.window.open(opening, s.at, 1, openingGap)
+	}
+	switch {
+	case o.News == health.Answer:
+		p.failures.succeed()
+		p.refusals.succeeded(s, int(p.window.cap))
+		p.window.observe(s, p.limited)
+	case o.News == health.Nothing, o.News == health.Refusal && p.refusals.refused(s, o, p.terms()), !p.failures.fail(s, o.Kind):
+		p.window.gauge.settle(s)
+	default:
+		p.window.cut(s.at)
+	}
+	p.choose()
+	return p.pace
+}
+
+// Resume carries on from a pace saved earlier.
+func (p *Policy) Resume(now time.Time, saved Pace) {
+	at := p.clock(now)
+	p.failures = failures{}
+	p.refusals.forget(at)
+	if saved.Limit > 0 {
+		saved.Delay, p.refusals.limit = 0, resumeLimit(at, saved.Limit, p.terms())
+	}
+	p.window.open(resuming, at, float64(saved.Concurrency), saved.Delay.Seconds())
+	p.choose()
+}
+
+// The clock starts here, so that a time of zero is the distant past.
+const clockStart = 3600
+
+func (p *Policy) clock(now time.Time) float64 {
+	if p.epoch.IsZero() {
+		p.epoch = now.Add(-clockStart * time.Second)
+	}
+	return inSeconds(now.Sub(p.epoch))
+}
+
+func (p *Policy) terms() terms {
+	gap := max(p.pace.Delay.Seconds(), p.window.gauge.calm.value/p.window.gauge.current().load, 1e-6)
+	return terms{politeness: p.window.politeness, lowestRate: 1 / p.maxDelay.Seconds(), refusedRate: 1 / gap}
+}
+
+// choose sets the pace from the strictest of the parts.
+func (p *Policy) choose() {
+	concurrency, gap, because := p.window.pace()
+	p.limited, p.pace.Limit = false, 0
+	if c := p.refusals.connections; c != nil && float64(c.allowed()) <= p.window.size {
+		concurrency, gap, because, p.limited = c.allowed(), 0, why{cause: atConnections, a: float32(c.allowed())}, true
+	} else if c != nil {
+		concurrency = min(concurrency, c.allowed())
+	}
+	if l := p.refusals.limit; l != nil {
+		p.pace.Limit = l.rate
+		if l.delay() > gap {
+			gap, because = l.delay(), l.why()
+			p.limited = p.window.size*gap > 2*p.window.gauge.calm.value // with less to spare, the window still costs speed
+		}
+		if l.unbroken > 0 {
+			concurrency = 1
+		}
+	}
+	delay := min(seconds(gap), p.maxDelay)
+	if gap < shortestGap {
+		delay = 0
+	}
+	if delay < p.minDelay {
+		if delay = p.minDelay; p.lastAt > 0 && delay.Seconds()*float64(concurrency) >= p.window.gauge.calm.value {
+			because = why{cause: atMinDelay}
+		}
+	}
+	p.pace.Delay, p.pace.Concurrency = delay, concurrency
+	if because != p.why {
+		p.why, p.pace.Reason = because, because.String()
+	}
+}

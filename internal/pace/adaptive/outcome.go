@@ -1,0 +1,19 @@
+package adaptive
+
+import (
+	"time"
+
+	"github.com/autothrottle/autothrottle/internal/pace/health"
+)
+
+// An Outcome is what became of one request.
+type Outcome struct {
+	Sent, Time time.Time // when it left, and when it was answered
+	// Latency is how long the server took, of which LocalDelay may be our own doing.
+	Latency, LocalDelay time.Duration
+	// Ahead counts other requests in flight at Sent, and InFlight all at Time.
+	Ahead, InFlight int
+	Path            string
+
+	health.Finding
+}

@@ -1,0 +1,124 @@
+package adaptive
+
+import (
+	"math"
+
+	"github.com/autothrottle/autothrottle/internal/pace/health"
+	"github.com/autothrottle/autothrottle/internal/pace/outcome"
+)
+
+// refusals learns a limit from refusals: on connections, or else on the rate.
+type refusals struct {
+	// At most one of these is set, and neither until the server refuses.
+	connections *connections
+	limit       *limit
+	before      *refusals // as they were when refusals were last upheld
+
+	served       tally   // since the latest silence, or since a limit was forgotten
+	straysUntil  float64 // until then, a doubtful refusal is an error like any other
+	strayScore   float64
+	mostAdmitted int // in flight at once
+}
+
+// terms are what a limit needs to know of the rest of the policy.
+type terms struct {
+	politeness  Politeness
+	lowestRate  float64 // the rate at MaxDelay
+	refusedRate float64 // the one that drew the first refusal
+}
+
+// A finding that no rate explains the refusals is trusted for so many seconds.
+const strayTime = 600
+
+// recount begins afresh after a silence: a run with one in it proves too little.
+func (r *refusals) recount(now float64) {
+	r.served = tally{since: now}
+	if r.limit != nil && r.limit.unbroken == 0 { // or the silence was our pause
+		r.limit.recount(now)
+	}
+}
+
+// review keeps or takes back what the latest refusals have taught.
+func (r *refusals) review(s *sample, f *health.Finding) {
+	if before := r.before; f.Retracted && before != nil {
+		r.forget(s.at)
+		if r.limit, r.connections = before.limit, before.connections; r.limit != nil {
+			r.limit.reopen(s.at)
+		}
+	}
+	if f.Retracted || f.Upheld {
+		r.before = nil
+	}
+}
+
+// refused learns from a refusal, unless it is a stray.
+func (r *refusals) refused(s *sample, o *Outcome, t terms) bool {
+	doubtful := o.Kind != outcome.Refused
+	if r.strayScore++; doubtful && s.at < r.straysUntil && r.strayScore < 2*burstScore {
+		return false
+	}
+	r.straysUntil = 0
+	if r.before == nil {
+		r.before = &refusals{limit: clone(r.limit), connections: clone(r.connections)}
+	}
+	if r.limit == nil {
+		t.refusedRate = r.finalRate(s.sent, t.refusedRate)
+		if r.connections == nil {
+			r.connections = &connections{safe: max(r.mostAdmitted, 1), since: s.at, refusedRate: t.refusedRate}
+		}
+		if r.connections.explains(s) {
+			return true
+		}
+		if r.served.count < fewServed { // that was a rate limit too, and met at a better pace
+			t.refusedRate = r.connections.refusedRate
+		}
+		r.connections, r.limit = nil, &limit{terms: t, cycle: r.served}
+	}
+	r.limit.refused(s, o.Wait.Seconds(), o.Kind)
+	return true
+}
+
+// finalRate is the rate at the end of a run that may have been speeding up, and
+// then had this much allowed.
+func (r *refusals) finalRate(now, allowed float64) float64 {
+	run := r.served.until(now)
+	if run.count < 3 {
+		return 2
+	}
+	// A short run shows only the burst, which is commonly about a second's worth.
+	mean := run.count / run.length
+	return min(mean*math.Sqrt(min(max(allowed/mean, 1), 4)), run.count)
+}
+
+func clone[T any](p *T) *T {
+	if p == nil {
+		return nil
+	}
+	return new(*p)
+}
+
+func (r *refusals) succeeded(s *sample, maxConcurrency int) {
+	if c := r.connections; c != nil && c.closed && s.sent >= c.incidentAt {
+		r.served = tally{since: s.sent}
+	}
+	r.served.count++
+	r.mostAdmitted = max(r.mostAdmitted, s.load)
+	r.strayScore = max(r.strayScore-successDrain, 0)
+	if c := r.connections; c != nil {
+		if c.succeeded(s); c.safe >= maxConcurrency {
+			r.connections = nil
+		}
+	}
+	switch l := r.limit; {
+	case l == nil:
+	case !l.succeeded(s):
+		r.forget(s.at)
+	case l.disproved():
+		r.forget(s.at)
+		r.straysUntil, r.strayScore, r.before = s.at+strayTime, 0, nil
+	}
+}
+
+func (r *refusals) forget(now float64) {
+	r.limit, r.connections, r.served = nil, nil, tally{since: now}
+}

@@ -1,0 +1,313 @@
+// Package health says what a host's answers add up to, and so when the host, and
+// each URL on it, is asked again. It has no clock and no lock.
+//
+// Requests that draw no answer, one after another, are a spell. Each attempt in a
+// spell is followed by a longer pause, and any answer ends it. What the spell
+// means is decided by what comes next:
+//
+//	a refused URL is served later       the host is limited
+//	other URLs are served, and it isn't that URL is bad
+//	nothing is served for a minute      the host has blocked us, or is down
+//
+// A policy hears of each refusal at once, and is told later if it was no limit.
+package health
+
+import (
+	"time"
+
+	"github.com/autothrottle/autothrottle/internal/pace/outcome"
+)
+
+// An Event is one request and what came of it.
+type Event struct {
+	Kind     outcome.Kind
+	Path     string
+	Sent, At time.Time
+	Wait     time.Duration // that the server has ordered
+	Redirect bool          // the answer only points elsewhere
+}
+
+// News is what an event tells a policy.
+type News uint8
+
+// The kinds of news.
+const (
+	Answer  News = iota + 1 // its latency is a measure of the server
+	Failure                 // the server may be overloaded
+	Refusal                 // it was sent too soon
+	Nothing                 // it is one URL's own trouble, or more of the same outage
+)
+
+// A Finding is what a policy should make of an event.
+type Finding struct {
+	News    News
+	Kind    outcome.Kind
+	Refused bool          // it was taken for a refusal, whether or not that is news
+	Wait    time.Duration // that the server has ordered
+	Pause   time.Duration // for which the host is to be left alone
+	// Upheld says that the refusals so far came from a limit. Retracted says
+	// that those since the last such finding did not.
+	Upheld, Retracted bool
+	Revived           bool // the host is back after an outage
+}
+
+// atFaceValue is the finding for an answer of which nothing else is known.
+func atFaceValue(k outcome.Kind) Finding {
+	switch {
+	case k.Refusal(), k == outcome.Challenged:
+		return Finding{News: Refusal, Kind: k}
+	case k == outcome.Served, k == outcome.Own, k == outcome.Forbidden:
+		return Finding{News: Answer, Kind: k}
+	}
+	return Finding{News: Failure, Kind: k}
+}
+
+// A State is what a host's answers add up to.
+type State uint8
+
+// The states.
+const (
+	Healthy State = iota
+	Testing       // a pause will show whether a signal is a limit
+	Limited       // it is refusing
+	Blocked       // it turns away even what it used to serve
+	Down
+)
+
+// A Host is the health of one slot. The zero value is healthy.
+type Host struct {
+	answers    int
+	since      time.Time // of the first answer
+	lastServed string    // a path
+	*trouble             // nil until something goes wrong, which on most hosts is never
+}
+
+type trouble struct {
+	spell   spell
+	state   State
+	silence time.Duration // the pause that ended the last long spell
+
+	// density rises by one with each new URL that is turned away, and drains with each answer.
+	density    float64
+	unbroken   int          // suspects since the last answer
+	runBegan   string       // the path of the first of those
+	byRedirect outcome.Kind // how a redirect has been turned away since the last answer, if one has
+
+	upheldAt     time.Time // when a served repeat last upheld a suspect
+	answeredFrom time.Time // when the latest request left that has been answered
+
+	heard     bool      // a policy has been told of refusals, and they stand
+	proven    bool      // a refused URL has been served
+	somePages bool      // none has, though other URLs are
+	outageEnd time.Time // of the last spell that was taken for an outage
+
+	// A server with a full queue fails new requests while it answers older ones. It
+	// is not taken to be down before its next answer is due.
+	busyUntil time.Time
+
+	signals [outcome.Stalled + 1]signal
+	paths   map[string]*memory // of requests that nobody follows
+}
+
+const (
+	// Signals are dense from three in a row, or about one answer in seven. Fewer
+	// are the faults that every site has.
+	dense, drain = 3, 0.17
+
+	// A URL that is turned away again this often, each time after others were
+	// served, is turned away for its own sake.
+	ownRefusals = 2
+
+	maxPaths = 64
+)
+
+// State returns what the answers so far add up to.
+func (h *Host) State() State {
+	if h.trouble == nil {
+		return Healthy
+	}
+	return h.state
+}
+
+// Probing reports whether only one request at a time should be in flight.
+func (h *Host) Probing() bool {
+	return h.trouble != nil && (h.state == Testing || h.state == Down || h.spell.attempts > 0 && h.spell.kind.Suspect() && h.state != Healthy)
+}
+
+// Observe takes in an event. If r is not nil, it gets its advice. No pause is
+// longer than maxPause.
+func (h *Host) Observe(e *Event, r *Request, maxPause time.Duration) Finding {
+	if r != nil {
+		if r.Advice = (Advice{Kind: e.Kind}); e.Redirect && !r.Redirected {
+			r.began = e.Sent
+		}
+	}
+	if h.trouble == nil {
+		if e.Kind == outcome.Served || e.Kind == outcome.Own {
+			h.count(e)
+			return Finding{News: Answer, Kind: e.Kind}
+		}
+		h.trouble = new(trouble)
+	}
+	c := hearing{Host: h, Event: *e, Finding: atFaceValue(e.Kind), r: r, maxPause: maxPause}
+	c.hear()
+	if c.r.Advice.Do == Again {
+		c.r.began = time.Time{} // a repeat of this hop alone is new
+	}
+	c.Finding.Wait, c.Refused = e.Wait, c.r.Advice.Refused
+	return c.Finding
+}
+
+func (h *Host) count(e *Event) {
+	if h.answers++; h.answers == 1 {
+		h.since = e.At
+	}
+	if e.Kind == outcome.Served && !e.Redirect && e.Path != "/robots.txt" {
+		h.lastServed = e.Path
+	}
+}
+
+// A hearing is the work on one event.
+type hearing struct {
+	*Host
+	Event
+	Finding
+	r        *Request
+	m        *memory
+	followed bool // somebody will act on r's advice
+	maxPause time.Duration
+}
+
+func (c *hearing) hear() {
+	kind := c.Event.Kind
+	if c.followed = c.r != nil; !c.followed {
+		c.r = &Request{}
+	}
+	if kind == outcome.Served || kind == outcome.Own {
+		c.answered()
+		return
+	}
+	c.recall()
+	if c.r.Redirected && (kind.Refusal() || kind == outcome.Forbidden || kind == outcome.Challenged) {
+		c.byRedirect = kind
+	}
+	if c.r.Redirected && !c.r.began.IsZero() && c.r.began.Before(c.spell.latest) {
+		// The server turned it away when it redirected it, which is old news.
+		c.Sent = c.r.began
+		defer func() { c.News = Nothing }()
+	}
+	switch s := &c.signals[kind]; {
+	case kind.Refusal(), kind == outcome.Challenged && !c.followed:
+		c.refused()
+	case kind == outcome.Challenged, kind.Suspect() && c.followed && !c.r.AtFaceValue:
+		c.suspect(s)
+	case kind == outcome.Forbidden && s.belief == aLimit:
+		c.News = Refusal
+		c.refused()
+		c.r.Advice.Do = Accept
+	default:
+		c.faceValue()
+	}
+}
+
+// recall finds what is known of the URL, and notes that it is in trouble again.
+func (c *hearing) recall() {
+	if c.m = &c.r.memory; !c.followed && c.Path != "" {
+		if known := c.paths[c.Path]; known != nil {
+			c.m = known
+		} else {
+			if c.paths == nil || len(c.paths) == maxPaths {
+				c.paths = map[string]*memory{}
+			}
+			c.paths[c.Path] = c.m
+		}
+	}
+	if c.m.troubles++; c.m.troubles == 1 {
+		c.m.first = c.At
+	} else if c.answers > c.m.answersBefore {
+		c.m.passedOver++
+	}
+	c.m.answersBefore = c.answers
+}
+
+func (c *hearing) answered() {
+	if c.Redirect && c.byRedirect != outcome.Served { // it may be on its way to the next refusal
+		if c.News = Nothing; c.r.Control && !c.byRedirect.Refusal() && !c.signals[c.byRedirect].rested {
+			c.uphold(&c.signals[c.byRedirect]) // it was served without one before
+		}
+		return
+	}
+	if c.density = max(c.density-drain, 0); c.Sent.After(c.answeredFrom) {
+		c.answeredFrom = c.Sent
+	}
+	if c.Sent.Before(c.spell.latest) {
+		c.busyUntil = c.At.Add(min(c.At.Sub(c.Sent), firstProbe))
+		return
+	}
+	c.count(&c.Event)
+	c.unbroken, c.byRedirect = 0, outcome.Served
+	if c.r.Control {
+		c.controlServed()
+	}
+	c.endSpell()
+	if c.m = &c.r.memory; !c.followed {
+		if c.m = c.paths[c.Path]; c.m == nil {
+			return
+		}
+		delete(c.paths, c.Path)
+	}
+	if c.Redirect || !c.m.first.After(c.outageEnd) {
+		return
+	}
+	if c.m.refusals > 0 {
+		c.proven, c.somePages, c.Upheld = true, false, c.m.doubted == outcome.Served
+	}
+	// A dropped connection or an error that passes is no surprise, unless many came together.
+	if k := c.m.doubted; k == outcome.Forbidden || k == outcome.Challenged || k != outcome.Served && c.m.refusals > 0 {
+		// It vouches for no cut that pages of their own have caused since it was turned away.
+		if c.Upheld = c.m.first.After(c.upheldAt); c.Upheld {
+			c.upheldAt = c.At
+		}
+		c.uphold(&c.signals[k])
+	}
+}
+
+// refused takes a refusal that the server has made outright.
+func (c *hearing) refused() {
+	if c.m.refusals++; c.m.refusals == 1 {
+		if c.density++; c.density >= dense {
+			c.somePages = false
+		}
+	}
+	if c.m.passedOver >= ownRefusals && !c.proven && !c.somePages {
+		c.somePages = true
+		c.retract()
+	}
+	if c.somePages || c.m.passedOver > 0 && !c.spell.manyURLs {
+		c.News = Nothing // if it is more than this URL, others will say so
+	}
+	if c.attempt() {
+		c.pause(Limited, c.backoff())
+	}
+	c.adviseRefused()
+}
+
+// faceValue takes an error for what it seems to be.
+func (c *hearing) faceValue() {
+	switch c.Event.Kind {
+	case outcome.Unreachable, outcome.Dropped:
+		c.unreachable()
+	case outcome.Forbidden:
+		return
+	default:
+		if !c.Sent.Before(c.spell.latest) {
+			c.endSpell() // the server is there
+		}
+	}
+	if c.m.passedOver > 0 && !c.spell.manyURLs {
+		c.News = Nothing
+	}
+	c.r.retry()
+}
+
+func (c *hearing) retract() { c.Retracted, c.heard = true, c.proven }

@@ -1,0 +1,135 @@
+package health
+
+import (
+	"time"
+
+	"github.com/autothrottle/autothrottle/internal/pace/outcome"
+)
+
+// A Request follows one URL through its attempts. Whoever may ask again keeps it,
+// passes it to [Follow] before each report, and then does as its Advice says.
+type Request struct {
+	Retries     int // how often it is asked again after a failure
+	MaxRefusals int
+	AtFaceValue bool // a suspect is not worth a repeat, or it is not safe to repeat
+	Redirected  bool // this attempt is at the end of a redirect
+
+	// Crawling says that no caller waits for the answer, and that the asker can Hold it.
+	Crawling bool
+	// Control marks a request for a URL that has been served, sent only to see whether it
+	// still is. CanControl says that the asker could send one.
+	Control, CanControl bool
+	// Hasty takes a challenge from a host that has served nothing for its last word.
+	Hasty bool
+	// Alone says that the host has no URL left that has not been in trouble.
+	Alone bool
+
+	Advice Advice
+	began  time.Time // when the request left that has led to this one
+	memory
+}
+
+// memory is what is known of one URL.
+type memory struct {
+	troubles           int // attempts that drew no answer
+	refusals, failures int
+	first              time.Time
+	doubted            outcome.Kind // the suspect that it last drew
+	answersBefore      int          // the host's, at its latest trouble
+	passedOver         int          // how often its trouble came again after others were served
+}
+
+// Follow makes the next report of permit, a *autothrottle.Permit, give r its advice.
+// The root package sets it, so that its API need not speak of this package.
+var Follow func(permit any, r *Request)
+
+// An Action is what to do with a URL.
+type Action uint8
+
+// The actions.
+const (
+	Accept Action = iota // the answer stands
+	Again                // ask again, After a wait and when the slot allows
+	Hold                 // keep the answer. It stands once the host has no other work, unless a Release comes first
+	End                  // it is still refused, and is not asked again
+)
+
+// Advice follows from one attempt.
+type Advice struct {
+	Kind    outcome.Kind
+	Do      Action
+	After   time.Duration
+	Refused bool // the answer was taken for a refusal
+	First   bool // ask for it before any other
+	Yield   bool // let URLs that have not been in trouble go first, or a few would take every turn
+
+	// The rest is about the host.
+	Failing  bool // more than one URL has drawn no answer since the last that did
+	Release  bool // ask again for the URLs that are held
+	Control  bool // send a control next
+	Hopeless bool // the URLs that have been refused all End
+	GiveUp   bool // so do all others, as the host has given no answer for as long as Lasted
+	Lasted   time.Duration
+}
+
+const (
+	firstRetry, longestRetry = 500 * time.Millisecond, 30 * time.Second
+
+	// The host pauses after a refusal. The URL itself waits only a little, so that it
+	// is in line when the pause ends, until it looks like one that is always refused.
+	quickRefusals, longestOwnWait = 5, 2 * time.Second
+
+	// When only refused URLs are left, each further attempt would double the wait for a
+	// few pages. They end after this long, and this many attempts or half of MaxRefusals.
+	lastRefusals, lastPatience = 5, 12 * time.Second
+)
+
+// Troubled reports whether an attempt has drawn no answer.
+func (r *Request) Troubled() bool { return r.troubles > 0 }
+
+// Refusals counts the attempts that were taken for refusals.
+func (r *Request) Refusals() int { return r.refusals }
+
+// Failures counts the retries that have been used.
+func (r *Request) Failures() int { return r.failures }
+
+// Fail advises on an answer that proved, after its report, not to be whole.
+func (r *Request) Fail() {
+	r.Advice = Advice{Kind: outcome.Failed}
+	r.troubles++
+	r.retry()
+}
+
+// Repeat advises on a refusal that says nothing of the host, such as for a quota of its own.
+func (r *Request) Repeat() {
+	if r == nil {
+		return
+	}
+	r.troubles, r.refusals = r.troubles+1, r.refusals+1
+	if r.Advice = (Advice{Kind: outcome.Refused, Refused: true, Do: Again}); r.refusals >= r.MaxRefusals {
+		r.Advice.Do = End
+	}
+}
+
+func (r *Request) retry() {
+	if r.failures < r.Retries {
+		r.Advice.Do, r.Advice.After = Again, min(doubled(firstRetry, r.failures), longestRetry)
+		r.failures++
+	}
+}
+
+func (c *hearing) adviseRefused() {
+	m, a := c.m, &c.r.Advice
+	a.Refused, a.Do = true, Again
+	a.Yield = m.refusals > 1 && (c.spell.manyURLs || c.somePages && m.passedOver > 0)
+	if c.r.Crawling {
+		if a.After = firstBackoff; m.refusals > quickRefusals {
+			a.After = min(firstBackoff*time.Duration(m.refusals), longestOwnWait)
+		}
+	}
+	tried := c.spell.attempts >= lastRefusals || m.refusals >= c.r.MaxRefusals/2
+	waited := c.At.Sub(m.first) >= lastPatience || c.spell.attempts > 0 && c.At.Sub(c.spell.first) >= lastPatience
+	if a.Hopeless = c.r.Alone && tried && waited; a.Hopeless || m.refusals >= c.r.MaxRefusals {
+		a.Do = End
+	}
+}

@@ -1,0 +1,133 @@
+package health
+
+import (
+	"time"
+
+	"github.com/autothrottle/autothrottle/internal/pace/outcome"
+)
+
+// A spell is the requests that have drawn no answer since the last that did.
+type spell struct {
+	attempts      int // requests that were in flight together are one
+	first, latest time.Time
+	kind          outcome.Kind // of the latest
+	firstPath     string
+	manyURLs      bool
+	limited       bool          // the host was known to have a limit when it began
+	pause         time.Duration // after the latest
+	unreached     int           // requests that did not reach the server
+	standIns      int           // requests that went with no pause before them, in place of a control
+	probes        int           // attempts since it was found to be down
+}
+
+const (
+	// The pause after a refusal that names no time. It doubles through a spell.
+	firstBackoff = 250 * time.Millisecond
+
+	// After so many requests that do not reach it, a host gets single probes, ever further apart.
+	downAfter  = 5
+	firstProbe = 500 * time.Millisecond
+
+	// A host is given up after this many attempts and this long, at more than one URL.
+	lastAttempt = 6
+	giveUpAfter = time.Minute
+
+	// After so many attempts the host is closed, and not just short of a token.
+	closedAfter = 3
+	// A closure is an outage, not a limit, if the host had been content with the
+	// pace for a while, or if it outlasts the usual window of a minute. But an
+	// outage that soon comes again is a window after all.
+	contentAfter, longestWindow, betweenOutages = 10 * time.Second, 62 * time.Second, 15 * time.Minute
+)
+
+// attempt adds the event to the spell. It reports false for a request that was
+// already on its way, and so brings the same news.
+func (c *hearing) attempt() bool {
+	s := &c.spell
+	if s.attempts == 0 {
+		if c.Sent.Before(s.latest) {
+			return false
+		}
+		s.first, s.firstPath, s.limited = c.At, c.Path, c.heard
+	}
+	s.manyURLs = s.manyURLs || c.Path != s.firstPath && !c.r.Redirected || c.m.troubles == 1 && s.attempts > 0 && c.followed
+	c.r.Advice.Failing = s.manyURLs
+	if c.Sent.Before(s.latest) {
+		return false
+	}
+	s.attempts++
+	c.heard = c.heard || c.News == Refusal
+	s.latest, s.kind = c.At, c.Event.Kind
+	if lasted := c.At.Sub(s.first); s.manyURLs && s.attempts >= lastAttempt && lasted >= giveUpAfter {
+		c.r.Advice.GiveUp, c.r.Advice.Lasted = true, lasted
+		if c.r.Crawling { // the slot's other sites get a fresh start
+			*s = spell{latest: s.latest}
+			return false
+		}
+	}
+	return true
+}
+
+func (c *hearing) pause(state State, length time.Duration) {
+	c.state, c.spell.pause = state, min(length, c.maxPause)
+	c.Pause = c.spell.pause
+}
+
+func doubled(first time.Duration, times int) time.Duration { return first << min(times, 20) }
+
+// backoff is the pause after an outright refusal.
+func (c *hearing) backoff() time.Duration {
+	doublings := c.spell.attempts - 1
+	if c.Event.Kind == outcome.Unavailable {
+		doublings-- // a lone 503 may be any passing fault
+	}
+	if c.Event.Wait > 0 || doublings < 0 {
+		return 0
+	}
+	pause := max(doubled(firstBackoff, doublings), 2*c.spell.pause)
+	if c.spell.attempts >= closedAfter && c.proven {
+		pause = max(pause, c.silence/2) // it is closed as it was before, and the knocks between are no use
+	}
+	return pause
+}
+
+func (c *hearing) unreachable() {
+	s := &c.spell
+	// The last retries of a few broken pages would pass for a dead server.
+	if c.m.troubles > 1 && c.r.Alone && c.lastServed != "" {
+		c.News = Nothing
+		return
+	}
+	isNew := c.attempt()
+	if s.unreached++; s.unreached < downAfter || s.probes == 0 && !c.At.After(c.busyUntil) {
+		return
+	}
+	if c.News = Nothing; isNew {
+		c.pause(Down, doubled(firstProbe, s.probes))
+		s.probes++
+	}
+}
+
+func (c *hearing) endSpell() {
+	s := c.spell
+	c.Revived = s.probes > 0
+	if s.attempts >= closedAfter {
+		if c.wasOutage() {
+			c.outageEnd, c.Revived = c.At, true
+			c.signals[s.kind].belief = unknown
+			c.retract()
+		} else {
+			c.silence = s.pause
+		}
+	}
+	c.spell, c.state = spell{latest: s.latest}, Healthy
+}
+
+func (c *hearing) wasOutage() bool {
+	s := &c.spell
+	if s.kind != outcome.Unavailable && s.kind != outcome.Dropped && s.kind != outcome.Stalled {
+		return false
+	}
+	content := !s.limited && (c.since.After(s.first) || s.first.Sub(c.since) > contentAfter)
+	return (content || s.latest.Sub(s.first) > longestWindow) && (c.outageEnd.IsZero() || s.first.Sub(c.outageEnd) > betweenOutages)
+}
