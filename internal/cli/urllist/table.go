@@ -1,7 +1,6 @@
 package urllist
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -63,46 +62,6 @@ func (s shape) url(line string, more func() (string, bool)) (string, error) {
 // isComment spares a row that only begins with a number such as "#1".
 func isComment(cells []string) bool {
 	return isMarkup(cells[0]) || strings.HasPrefix(cells[0], "#") && strings.Trim(cells[0], "#0123456789") != ""
-}
-
-// splitRow returns trimmed cells. A quoted one may go on over more lines. Unlike
-// encoding/csv, it takes `"Big" news` as it stands, as TSV exports mean it.
-func splitRow(line, separator string, more func() (string, bool)) (cells []string, err error) {
-	for found := true; found; {
-		if inner, quoted := strings.CutPrefix(strings.TrimLeft(line, " \ufeff"), `"`); quoted {
-			end := closingQuote(inner)
-			for end < 0 {
-				next, ok := more()
-				if !ok || len(inner) > maxCellLength {
-					return nil, errors.New("a quote is not closed")
-				}
-				if end = closingQuote(next); end >= 0 {
-					end += len(inner) + len("\n")
-				}
-				inner += "\n" + next
-			}
-			var after string
-			if after, _, found = strings.Cut(inner[end+1:], separator); strings.TrimFunc(after, isBlank) == "" {
-				cells = append(cells, strings.TrimFunc(strings.ReplaceAll(inner[:end], `""`, `"`), isBlank))
-				line = strings.TrimPrefix(inner[end+1+len(after):], separator)
-				continue
-			}
-			if strings.Contains(inner, "\n") {
-				return nil, errors.New("a quote is not closed")
-			}
-		}
-		var cell string
-		cell, line, found = strings.Cut(line, separator)
-		cells = append(cells, strings.TrimFunc(cell, isBlank))
-	}
-	return cells, nil
-}
-
-// maxCellLength is above the 32,767 characters of a spreadsheet's cell.
-const maxCellLength = 128 << 10
-
-func closingQuote(text string) int {
-	return strings.IndexByte(strings.ReplaceAll(text, `""`, "  "), '"')
 }
 
 // A row is a line of the head, or several, that is not empty.

@@ -56,6 +56,7 @@ func TestTables(t *testing.T) {
 		{"", "sep=;\nAddress;Title\nhttps://a.test;Home page\nAddress;Title\nhttps://b.test/x,y;B", ab},
 		{"", "Report,\nProperty,https://c.test/\nFrom,2024\n\nTop pages,Clicks\nhttps://a.test/,1\n\"https://b.test/x,y\",2", ab},
 		{"", "Titel\tZiel\n\"Big\" news\thttps://a.test\n5\" disk \xe9\thttps://b.test/x,y\nnone\t", ab},
+		{"", "title, note, url\n\"Big\" news, \"a, b\" , \"https://a.test\" \n\"two\nlines\",5\" disk,\"https://b.test/x,y\"", ab},
 		{"", "Canonical URL,URL\nhttps://c.test,https://a.test", a},
 		{"", "Export of May\n\nPage URL\nhttps://a.test\nhttps://b.test/x,y", ab},
 		{"", "https://a.test/,Home,12", a},
