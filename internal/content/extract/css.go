@@ -20,6 +20,7 @@ type cssPart struct {
 	matcher matcher // nil for a bare pseudo-element, which means the context node
 	take    take
 	attr    string
+	format  format
 	reach   int // how many siblings after the scope it can select, as ":scope + dd" does
 }
 
@@ -31,7 +32,8 @@ const (
 	takeOwnText      // "p::text"
 	takeAllText      // "p ::text", "p *::text"
 	takeAttr
-	takeURL // "img::url(src)"
+	takeURL       // "img::url(src)"
+	takeFormatted // "div::html", "div::markdown"
 )
 
 var (
@@ -97,7 +99,9 @@ func splitList(source string) (parts []string) {
 }
 
 func compileCSSPart(source string) (part cssPart, err error) {
-	if m := attrSuffix.FindStringSubmatch(source); m != nil {
+	if source, part.format = cutFormat(source); part.format != "" {
+		part.take = takeFormatted
+	} else if m := attrSuffix.FindStringSubmatch(source); m != nil {
 		source, part.take, part.attr = strings.TrimSuffix(source, m[0]), takeAttr, m[2]
 		if m[1] == "url" {
 			part.take = takeURL
@@ -114,7 +118,7 @@ func compileCSSPart(source string) (part cssPart, err error) {
 	case source == "" && part.take != takeElement:
 		return part, nil
 	case strings.Contains(maskQuoted(source), "::"):
-		return part, errors.New("only ::text, ::attr(name) or ::url(name) may follow a selector, at its end")
+		return part, errors.New("only ::text, ::html, ::markdown, ::attr(name) or ::url(name) may follow a selector, at its end")
 	case strings.HasSuffix(source, " "): // "p ::attr(href)" looks inside p
 		source += "*"
 	}
@@ -198,6 +202,8 @@ func (p cssPart) takeFrom(d *Document, n *html.Node) (m Match, ok bool) {
 		m.text = ownText(n)
 	case takeAllText:
 		m.text = Text(n)
+	case takeFormatted:
+		return d.formatted(Match{Node: n}, p.format)
 	case takeElement:
 		return Match{Node: n}, true
 	}

@@ -14,6 +14,7 @@ type Document struct {
 	Root     *html.Node              // nil if the response is not HTML
 	Body     []byte                  // read as JSON if it is that
 	Absolute func(ref string) string // for ::url(); nil leaves URLs as they are
+	Markdown func(*html.Node) string // for ::markdown; nil leaves HTML
 
 	tree xpath.Tree
 	css  cssMemory

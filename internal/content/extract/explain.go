@@ -61,13 +61,14 @@ func (d *Document) Explain(s *Selector) string { return d.explain(s, []Match{{}}
 
 func (d *Document) explain(s *Selector, within []Match) string {
 	mistakes := xpathMistakes
-	switch s.query.(type) {
-	case cssQuery:
+	if _, isCSS := s.query.(cssQuery); isCSS {
 		mistakes = cssMistakes
-	case jsonQuery:
+	} else if s.IsJSONPath() {
 		mistakes = jsonMistakes
 	}
 	switch {
+	case d.finds(s, within): // so it was asked for links
+		return "what it matches is no link; to ask for the next page by a number or a cursor, use --next"
 	case !s.IsJSONPath() && d.Root == nil:
 		return "the response is not HTML; a selector for JSON begins with $"
 	case s.IsJSONPath() && d.json.err != nil && len(d.jsonRoots(Match{})) == 0:

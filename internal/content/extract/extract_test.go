@@ -15,7 +15,7 @@ const shop = `<title>Shop</title><h1> Tide <b>tables</b>
 <div class=item data-id=1><h2>Dover</h2><div>3.50<br>GBP</div><a href="/d?a,b" title="a::text">more</a></div>
 <div class=item data-id=2> <h2><i>Calais</i></h2></div>
 <pre>a
-  b</pre><noscript><img src=n.png></noscript><table><tr><td>x<td>y</table><svg><use xlink:href=/s /></svg><fb:like ref=f></fb:like>`
+  b</pre><noscript><img src=n.png></noscript><table><tr><td>x<td>y</table><svg viewBox="0 0 1 1"><use xlink:href=/s /><foreignObject><p>1&nbsp;299</p></foreignObject></svg><fb:like ref=f></fb:like>`
 
 func mustParse(tb testing.TB, markup string) *html.Node {
 	tb.Helper()
@@ -27,12 +27,14 @@ func mustParse(tb testing.TB, markup string) *html.Node {
 }
 
 func values(s *Selector, root *html.Node) (texts []string) {
-	d := &Document{Root: root, Absolute: func(ref string) string { return "base:" + ref }}
+	d := &Document{Root: root, Absolute: func(ref string) string { return "base:" + ref }, Markdown: markedText}
 	for m := range d.Matches(s, Match{}) {
 		texts = append(texts, d.Value(m).Text)
 	}
 	return texts
 }
+
+func markedText(n *html.Node) string { return "markdown:" + Text(n) }
 
 func mustCompile(t *testing.T, source string) *Selector {
 	t.Helper()
@@ -86,6 +88,13 @@ var selections = map[string]string{
 	"number(//h1)":                       "",
 	"normalize-space(//h2)":              "Dover",
 	"string-join(//h2, ', ')":            "Dover, Calais",
+	"foreignObject:last-child > p":       "1 299",
+	"svg[viewBox]::attr(viewBox)":        "0 0 1 1",
+	"normalize-space(//svg)":             "1\u00a0299",
+	"h2::html, title":                    "Shop|<h2>Dover</h2>|<h2><i>Calais</i></h2>",
+	"//h2/i::html":                       "<i>Calais</i>",
+	"//h1/text()::html":                  "Tide|& charts",
+	"h1::markdown":                       "markdown:Tide tables & charts",
 	"xpath://h2 = 'Dover'":               "true",
 }
 

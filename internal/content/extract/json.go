@@ -37,8 +37,11 @@ const jsonLead = "\ufeff \t\r\n"
 type jsonQuery struct{ segments []*spec.Segment }
 
 func compileJSONPath(source string) (query, error) {
-	path, err := jsonpath.Parse(source)
+	path, err := exactParser.Parse(withExactComparisons(source))
 	if err != nil {
+		if _, asWritten := jsonpath.Parse(source); asWritten != nil {
+			err = asWritten
+		}
 		return nil, fmt.Errorf("not valid JSONPath: %s; a name with other characters than letters, digits and _ is written as in $['@type']",
 			strings.TrimPrefix(err.Error(), "jsonpath: "))
 	}

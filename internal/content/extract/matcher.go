@@ -14,8 +14,8 @@ import (
 	"golang.org/x/net/html"
 )
 
-// A matcher tells whether an element fits a CSS selector. Cascadia judges what an
-// element is by itself. How it stands to others is judged here: the library lacks
+// A matcher tells whether an element fits a CSS selector. Cascadia tells what an
+// element is by itself. How it stands to others is worked out here: the library lacks
 // :is(), :scope and relative selectors, and counts all the siblings of each row.
 type matcher func(s search, n *html.Node) bool
 
@@ -26,9 +26,9 @@ type search struct {
 
 // cssMemory is what matchers have learned of a document.
 type cssMemory struct {
-	places   map[*html.Node]place
-	verdicts map[question]bool
-	edges    map[question]int32 // by parent, the place of the first or last child that fits
+	places  map[*html.Node]place
+	answers map[question]bool
+	edges   map[question]int32 // by parent, the place of the first or last child that fits
 }
 
 type question struct {
@@ -148,15 +148,19 @@ func compileList(source string, compile func(string) (matcher, error)) (matcher,
 	}, nil
 }
 
-var structural = regexp.MustCompile(`(?i):(?:(scope)\b|(is|where|not|has|haschild|nth-(?:last-)?(?:child|of-type))\((_*)\))`)
+var pseudoClass = regexp.MustCompile(`(?i):(?:(scope)\b|(is|where|not|has|haschild|nth-(?:last-)?(?:child|of-type))\((_*)\)|[\w-]+(?:\(_*\))?)`)
 
 func compileCompound(source string) (matcher, error) {
 	var all []matcher
 	simple, end := "", 0
-	for _, at := range structural.FindAllStringSubmatchIndex(maskNested(source), -1) {
+	for _, at := range pseudoClass.FindAllStringSubmatchIndex(maskNested(source), -1) {
 		m, err := matcher(isScope), error(nil)
-		if at[2] < 0 {
+		if at[4] >= 0 {
 			m, err = compilePseudoClass(strings.ToLower(source[at[4]:at[5]]), source[at[6]:at[7]])
+		} else if at[2] < 0 {
+			var other cascadia.Sel
+			other, err = cascadia.Parse(source[at[0]:at[1]])
+			m = func(_ search, n *html.Node) bool { return other.Match(n) }
 		}
 		if err != nil {
 			return nil, err
@@ -167,7 +171,20 @@ func compileCompound(source string) (matcher, error) {
 		all = append(all, m)
 	}
 	itself, err := cascadia.Parse(cmp.Or(simple+source[end:], "*"))
-	return allOf(slices.Insert(all, 0, func(_ search, n *html.Node) bool { return itself.Match(n) })...), err
+	return allOf(slices.Insert(all, 0, func(_ search, n *html.Node) bool { return itself.Match(lowerCased(n)) })...), err
+}
+
+// lowerCased returns n with its names in lower case, as Cascadia has those of a
+// selector. The parser keeps the case of SVG's, such as foreignObject and viewBox.
+func lowerCased(n *html.Node) *html.Node {
+	if n.Namespace == "" {
+		return n
+	}
+	lower := &html.Node{Type: n.Type, DataAtom: n.DataAtom, Data: strings.ToLower(n.Data), Attr: slices.Clone(n.Attr)}
+	for i, a := range lower.Attr {
+		lower.Attr[i].Key = strings.ToLower(a.Key)
+	}
+	return lower
 }
 
 func compilePseudoClass(name, argument string) (matcher, error) {
@@ -226,17 +243,17 @@ func allOf(list ...matcher) matcher {
 
 func remembered(m matcher) matcher {
 	return func(s search, n *html.Node) bool {
-		verdict, known := s.verdicts[question{&m, n}]
+		fits, known := s.answers[question{&m, n}]
 		if !known {
-			verdict = m(s, n)
-			s.verdicts[question{&m, n}] = verdict
+			fits = m(s, n)
+			s.answers[question{&m, n}] = fits
 		}
-		return verdict
+		return fits
 	}
 }
 
 // related matches an element that has a relative which fits m: one before or
-// above it or, if ahead, one after or within it. stable says that m's verdicts
+// above it or, if ahead, one after or within it. stable says that m's answers
 // do not depend on the scope.
 func related(combinator byte, ahead bool, m matcher, stable bool) matcher {
 	fits := func(s search, n *html.Node) bool { return n != nil && n.Type == html.ElementNode && m(s, n) }

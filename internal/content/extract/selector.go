@@ -36,7 +36,8 @@ var xpathStart = regexp.MustCompile(`^([/(@]|\.($|[./\[])|[\w-]+\(|` +
 
 // Compile reads a CSS selector, which may end in ::text, ::attr(name) or
 // ::url(name), an XPath 1.0 expression or a JSONPath query. It tells them apart
-// by how they begin; the prefix "css:" or "xpath:" settles it.
+// by how they begin; the prefix "css:" or "xpath:" settles it. Any of them may
+// end in ::html or ::markdown.
 func Compile(source string) (*Selector, error) {
 	q, err := compile(strings.TrimSpace(source))
 	if err != nil {
@@ -52,11 +53,11 @@ func compile(source string) (query, error) {
 	case len(source) > MaxSelectorLength:
 		return nil, fmt.Errorf("it is longer than %d bytes", MaxSelectorLength)
 	case source[0] == '$':
-		return compileJSONPath(source)
+		return withFormat(source, compileJSONPath)
 	case strings.HasPrefix(source, "css:"):
 		return compileCSS(strings.TrimSpace(source[len("css:"):]))
 	case strings.HasPrefix(source, "xpath:"), xpathStart.MatchString(source):
-		return compileXPath(strings.TrimSpace(strings.TrimPrefix(source, "xpath:")))
+		return withFormat(strings.TrimSpace(strings.TrimPrefix(source, "xpath:")), compileXPath)
 	default:
 		return compileCSS(source)
 	}
@@ -66,10 +67,7 @@ func compile(source string) (query, error) {
 func (s *Selector) String() string { return s.source }
 
 // IsJSONPath reports whether s reads JSON.
-func (s *Selector) IsJSONPath() bool {
-	_, is := s.query.(jsonQuery)
-	return is
-}
+func (s *Selector) IsJSONPath() bool { return strings.HasPrefix(strings.TrimSpace(s.source), "$") }
 
 // Select returns the nodes that s selects from n, in document order. For an
 // attribute or ::text, that is the element that has it.

@@ -65,7 +65,7 @@ var functions = map[string]function{
 
 	"string":           ofText(stringKind, 0, func(s string) string { return s }),
 	"string-length":    ofText(numberKind, 0, func(s string) float64 { return float64(utf8.RuneCountInString(s)) }),
-	"normalize-space":  ofText(stringKind, 0, func(s string) string { return strings.Join(strings.Fields(s), " ") }),
+	"normalize-space":  ofText(stringKind, 0, func(s string) string { return strings.Join(strings.FieldsFunc(s, isSpace), " ") }),
 	"lower-case":       ofText(stringKind, 1, strings.ToLower),
 	"contains":         ofTexts(boolKind, strings.Contains),
 	"starts-with":      ofTexts(boolKind, strings.HasPrefix),
@@ -190,3 +190,6 @@ func stringJoin(c context, args []expr) any {
 	}
 	return strings.Join(texts, args[1].text(c))
 }
+
+// isSpace is XML's white space, which a no-break space is not.
+func isSpace(r rune) bool { return r == ' ' || r == '\t' || r == '\r' || r == '\n' }
