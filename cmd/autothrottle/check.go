@@ -54,9 +54,15 @@ Exit codes: 0 no broken link, 1 broken links or --strict, 2 usage, 130 Ctrl-C.`,
 		o.scopeFlags(f)
 	})
 	flagGroup(cmd, "Sites that need JavaScript", o.render.flags)
-	flagGroup(cmd, "Pace (the default policy is adaptive)", o.paceFlags)
+	flagGroup(cmd, "Pace (the other pace flags of crawl work too)", func(f *pflag.FlagSet) {
+		o.paceFlags(f)
+		showOnly(f, "politeness", "max-rate", "max-concurrency", "max-wait")
+	})
 	flagGroup(cmd, "Requests", o.requestFlags)
-	flagGroup(cmd, "Watching", o.watchFlags)
+	flagGroup(cmd, "Watching", func(f *pflag.FlagSet) {
+		o.watchFlags(f)
+		f.Lookup("debug").Hidden = true
+	})
 	return cmd
 }
 

@@ -55,6 +55,7 @@ Exit codes: 0 finished, 1 no start URL could be fetched, output failed or --stri
 	flagGroup(cmd, "Requests", o.requestFlags)
 	flagGroup(cmd, "Resuming and sharing", o.stateFlags)
 	flagGroup(cmd, "Watching", o.watchFlags)
+	leadWith(cmd, "output", "field", "each", "markdown", "save", "include", "exclude", "max-pages", "render", "state", "refresh", "max-rate")
 	return cmd
 }
 

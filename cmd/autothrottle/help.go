@@ -12,6 +12,7 @@ import (
 
 const (
 	groupAnnotation = "group"
+	leadingGroup    = "Most used"
 	helpWidth       = 100
 )
 
@@ -23,6 +24,18 @@ func flagGroup(cmd *cobra.Command, title string, define func(*pflag.FlagSet)) {
 	group.VisitAll(func(f *pflag.Flag) { f.Annotations = map[string][]string{groupAnnotation: {title}} })
 	cmd.Flags().SortFlags = false
 	cmd.Flags().AddFlagSet(group)
+}
+
+// leadWith moves the flags that most people need out of their groups, to the top of the help.
+func leadWith(cmd *cobra.Command, names ...string) {
+	for _, name := range names {
+		cmd.Flags().Lookup(name).Annotations[groupAnnotation] = []string{leadingGroup}
+	}
+}
+
+// showOnly keeps all other flags of the set out of the help. They still work.
+func showOnly(flags *pflag.FlagSet, names ...string) {
+	flags.VisitAll(func(f *pflag.Flag) { f.Hidden = !slices.Contains(names, f.Name) })
 }
 
 func orderedFlagSet() *pflag.FlagSet {
@@ -54,8 +67,8 @@ func printUsage(cmd *cobra.Command) error {
 }
 
 func printFlagGroups(b *strings.Builder, flags *pflag.FlagSet) {
-	var titles []string
-	groups := map[string]*pflag.FlagSet{}
+	titles := []string{leadingGroup}
+	groups := map[string]*pflag.FlagSet{leadingGroup: orderedFlagSet()}
 	flags.VisitAll(func(f *pflag.Flag) {
 		title := "Flags"
 		if annotation := f.Annotations[groupAnnotation]; annotation != nil {
@@ -68,6 +81,8 @@ func printFlagGroups(b *strings.Builder, flags *pflag.FlagSet) {
 		groups[title].AddFlag(f)
 	})
 	for _, title := range titles {
-		fmt.Fprintf(b, "\n%s:\n%s", title, groups[title].FlagUsagesWrapped(helpWidth))
+		if groups[title].HasAvailableFlags() {
+			fmt.Fprintf(b, "\n%s:\n%s", title, groups[title].FlagUsagesWrapped(helpWidth))
+		}
 	}
 }
