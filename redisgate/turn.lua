@@ -1,7 +1,7 @@
 -- One member's visit to one host: it renews its lease, trades news, and takes
 -- the turns that are its own. Times are microseconds on Redis's clock.
 --
--- KEYS: the state and the log, as docs/shared-pacing.md describes them.
+-- KEYS: the state and the log, as docs/design/redis.md describes them.
 -- ARGV: a call as JSON, then the member's new sightings.
 -- Returns a reply as JSON, then the age and text of each sighting by others.
 -- The call and the reply are the types of those names in script.go.

@@ -1,4 +1,4 @@
--- The start of every script. docs/shared-crawl.md describes the keys, which
+-- The start of every script. docs/design/redis.md describes the keys, which
 -- come in the order of keyNames in job.go.
 local meta, seen, queue, line, owners, held, stirred, deferred, states, paused,
   workers, batches, loads, progress, notes, records, promised = unpack(KEYS)

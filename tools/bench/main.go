@@ -1,7 +1,7 @@
 //go:build linux
 
 // Bench measures what the crawler costs, beside wget2 where that is installed.
-// It starts its own servers on loopback. See docs/performance.md.
+// It starts its own servers on loopback. See docs/design/benchmarks.md.
 package main
 
 import (
