@@ -136,7 +136,7 @@ func (r *reading) isUnit(n *html.Node) bool {
 	case atom.Dl, atom.Address:
 		return true
 	case atom.Button:
-		return isDisclosure(n)
+		return isContentButton(n)
 	}
 	return AlertKind(n) != "" || IsFormula(n) || isAccordion(n) || isPanel(n) || isTab(n)
 }

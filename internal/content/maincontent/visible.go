@@ -3,7 +3,6 @@ package maincontent
 import (
 	"maps"
 	"strings"
-	"unicode/utf8"
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
@@ -126,7 +125,7 @@ func isConcealed(n *html.Node, size int) bool {
 	case atom.Dialog, atom.Select, atom.Video, atom.Audio, atom.Canvas:
 		return true
 	case atom.Button:
-		if !isDisclosure(n) && !isZoomButton(n, size) {
+		if !isContentButton(n) && !isZoomButton(n, size) {
 			return true
 		}
 	}
@@ -139,77 +138,12 @@ func isConcealed(n *html.Node, size int) bool {
 	for _, a := range n.Attr {
 		switch {
 		case a.Key == "hidden" && a.Val != "until-found",
+			a.Key == "data-unshown", // set where a browser has drawn the page
 			a.Key == "aria-hidden" && a.Val == "true",
 			a.Key == "role" && (a.Val == "dialog" || a.Val == "tooltip"),
-			a.Key == "style" && hasDisplayNone(a.Val),
-			a.Key == "class" && HasClass(n, "sr-only", "visually-hidden", "visuallyhidden", "screen-reader-text", "hideme", "mw-editsection"):
+			a.Key == "style" && Declares(a.Val, "display", "none"),
+			a.Key == "class" && hidesByClass(a.Val):
 			return true
-		}
-	}
-	return false
-}
-
-func hasDisplayNone(style string) bool {
-	for declaration := range strings.SplitSeq(style, ";") {
-		property, value, _ := strings.Cut(declaration, ":")
-		if strings.EqualFold(strings.TrimSpace(property), "display") && strings.Contains(strings.ToLower(value), "none") {
-			return true
-		}
-	}
-	return false
-}
-
-// isDisclosure tells a tab or an accordion's question, which is content, from
-// a control such as "Copy" or "Menu".
-func isDisclosure(n *html.Node) bool {
-	switch {
-	case isTab(n), HeadingLevel(n) > 0, HeadingLevel(firstElement(n)) > 0:
-		return true
-	case HeadingLevel(n.Parent) > 0, n.Parent.DataAtom == atom.Dt:
-		return leadingText(n.Parent) == leadingText(n)
-	}
-	opens := Attr(n, "aria-expanded") != "" && Attr(n, "aria-haspopup") == ""
-	return isQuestion(n) || opens && (strings.Count(strings.TrimSpace(leadingText(n)), " ") >= 3 || isAccordion(n) || isAccordion(n.Parent) || precedesProse(n))
-}
-
-// precedesProse reports whether the element after n begins with text, where a menu would have a list or links.
-func precedesProse(n *html.Node) bool {
-	next := n.NextSibling
-	for next != nil && next.Type != html.ElementNode {
-		next = next.NextSibling
-	}
-	if next == nil || !IsBlock(next) {
-		return false
-	}
-	first := firstElement(next)
-	return first == nil && leadingText(next) != "" || first != nil && first.DataAtom == atom.P
-}
-
-func isQuestion(n *html.Node) bool {
-	asks := func(text string) bool {
-		last, _ := utf8.DecodeLastRuneInString(strings.TrimSpace(text))
-		return last == '?' || last == '？' || last == '؟'
-	}
-	return asks(leadingText(n)) || n.LastChild != nil && n.LastChild.Type == html.TextNode && asks(n.LastChild.Data)
-}
-
-func isAccordion(n *html.Node) bool {
-	class := strings.ToLower(Attr(n, "class"))
-	return strings.Contains(class, "accordion") || strings.Contains(class, "faq")
-}
-
-// isZoomButton reports whether a button with so many bytes of text holds a picture, not an icon.
-func isZoomButton(n *html.Node, size int) bool {
-	const reach = 8
-	seen := 0
-	for inner := range n.Descendants() {
-		if inner.DataAtom == atom.Img {
-			names := strings.ToLower(Attr(n, "class") + Attr(n, "aria-label") + leadingText(n))
-			return size == 0 && !strings.Contains(Attr(inner, "src"), ".svg") ||
-				strings.Contains(names, "zoom") || strings.Contains(names, "enlarge") || strings.Contains(names, "lightbox")
-		}
-		if seen++; seen == reach {
-			break
 		}
 	}
 	return false

@@ -20,6 +20,7 @@ type converter struct {
 	writer
 	view       maincontent.View
 	changes    map[*html.Node]bool // where the content begins (true) and where it is broken off
+	struck     map[*html.Node]bool // by a style sheet
 	links      weburl.Base
 	delimiters func() *regexp.Regexp     // of formulas in text, or nil
 	tabLabels  map[*html.Node]*html.Node // by panel
@@ -61,8 +62,16 @@ func (c *converter) node(n *html.Node, x context) {
 		if keep, ok := c.changes[n]; ok {
 			x.muted = !keep
 		}
+		if c.struck[n] || isStruck(n) {
+			x = x.with(struck)
+		}
 		c.element(n, x)
 	}
+}
+
+// literal writes text that a browser draws though the page does not hold it.
+func (c *converter) literal(text string, x context) {
+	c.node(&html.Node{Type: html.TextNode, Data: text}, x)
 }
 
 // styleOf gives a link only to its first paragraph and its headings: a link in
@@ -108,9 +117,11 @@ func (c *converter) element(n *html.Node, x context) {
 	case atom.H1, atom.H2, atom.H3, atom.H4, atom.H5, atom.H6:
 		c.headingOf(n, x)
 	case atom.Q:
-		c.node(&html.Node{Type: html.TextNode, Data: "“"}, x)
+		c.literal("“", x)
 		c.children(n, x)
-		c.node(&html.Node{Type: html.TextNode, Data: "”"}, x)
+		c.literal("”", x)
+	case atom.Ruby:
+		c.ruby(n, x)
 	default:
 		c.generic(n, x)
 	}
@@ -128,7 +139,7 @@ func (c *converter) generic(n *html.Node, x context) {
 		c.image(n, x)
 	case n.DataAtom == atom.Blockquote && c.cellStart == 0:
 		c.within("> ", "> ", func() { c.children(n, x) })
-	case n.DataAtom == atom.Button && (x.inHeading || !c.isEmpty()):
+	case n.DataAtom == atom.Button && (x.inHeading || !c.isEmpty() || hasOwnText(n.Parent)):
 		c.children(n, x)
 	case maincontent.IsBlock(n):
 		c.division(n, x)
@@ -164,7 +175,8 @@ func (c *converter) partFromNeighbour(n *html.Node, x context) {
 	text, _ := label(n)
 	last, _ := utf8.DecodeLastRune(c.text)
 	first, _ := utf8.DecodeRuneInString(text)
-	if unicode.IsLower(last) && (unicode.IsUpper(first) || unicode.IsDigit(first)) || unicode.IsDigit(last) && unicode.IsUpper(first) {
+	if unicode.IsLower(last) && (unicode.IsUpper(first) || unicode.IsDigit(first)) || unicode.IsDigit(last) && unicode.IsUpper(first) ||
+		n.Parent.DataAtom == atom.Button {
 		c.addGap(' ', x.style)
 	}
 }

@@ -15,15 +15,22 @@ type list struct {
 	ordered bool
 	plain   bool // its items get no marker
 	number  int  // of the next item
+	step    int  // 1, or -1 if it counts down
+	width   int  // of the last item's marker
 	tight   bool // the next item needs no blank line before it
 }
 
 func (c *converter) listOf(n *html.Node, x context) {
 	c.endParagraph()
-	l := &list{ordered: n.DataAtom == atom.Ol, number: 1, plain: n.DataAtom == atom.Dl && !isOutline(n) || holdsSections(n)}
-	if start, err := strconv.Atoi(attr(n, "start")); err == nil && start >= 0 && start < 1e8 {
-		l.number = start
+	l := &list{ordered: n.DataAtom == atom.Ol, number: 1, step: 1, plain: n.DataAtom == atom.Dl && !isOutline(n) || holdsSections(n)}
+	if hasAttr(n, "reversed") {
+		l.number, l.step = len(c.shown(n, "li")), -1
 	}
+	l.renumber(attr(n, "start"))
+	if first := elementFrom(n.FirstChild); first != nil {
+		l.renumber(attr(first, "value"))
+	}
+	l.width = len(l.marker())
 	// Only a list that begins with 1 may follow its item's text at once.
 	outer := c.innermost()
 	l.tight = x.list != nil && !x.list.plain && l.number == 1 && (outer == nil || outer.started && !outer.isQuote())
@@ -38,8 +45,15 @@ func (c *converter) listOf(n *html.Node, x context) {
 	c.endParagraph()
 }
 
+// renumber gives the next item the number in an attribute, if there is one.
+func (l *list) renumber(attribute string) {
+	if number, err := strconv.Atoi(strings.TrimSpace(attribute)); err == nil && number > -1e8 && number < 1e8 {
+		l.number = number
+	}
+}
+
 func (l *list) marker() string {
-	if l.ordered {
+	if l.ordered && l.number >= 0 {
 		return strconv.Itoa(l.number) + ". "
 	}
 	return "- "
@@ -51,7 +65,7 @@ func (c *converter) underItem(l *list, write func()) {
 		write()
 		return
 	}
-	indent := strings.Repeat(" ", len(l.marker()))
+	indent := strings.Repeat(" ", l.width)
 	c.within(indent, indent, func() {
 		c.innermost().started = true
 		write()
@@ -67,13 +81,19 @@ func (c *converter) item(n *html.Node, x context) {
 		c.underItem(l, func() { c.children(n, x) })
 	default:
 		c.endParagraph()
+		l.renumber(attr(n, "value"))
 		marker, written := l.marker(), len(c.out)
 		c.tight = c.tight || l.tight
-		c.within(marker, strings.Repeat(" ", len(marker)), func() { c.children(n, x) })
+		c.within(marker, strings.Repeat(" ", len(marker)), func() {
+			if l.ordered && l.number < 0 { // Markdown has no such marker
+				c.literal(strconv.Itoa(l.number)+". ", x)
+			}
+			c.children(n, x)
+		})
 		c.tight = false
+		l.number += l.step
 		if len(c.out) > written {
-			l.tight = true
-			l.number++
+			l.tight, l.width = true, len(marker)
 		}
 	}
 }

@@ -34,7 +34,7 @@ func Convert(doc *html.Node, links weburl.Base, options Options) (string, error)
 	doc = maincontent.Assemble(doc)
 	chosen, dropped := selectAll(doc, options.Content), selectAll(doc, options.Drop)
 	c := converter{
-		view: maincontent.NewView(doc, chosen, dropped), links: links, tabLabels: map[*html.Node]*html.Node{},
+		view: maincontent.NewView(doc, chosen, dropped), struck: struckBySheets(doc), links: links, tabLabels: map[*html.Node]*html.Node{},
 		delimiters: sync.OnceValue(func() *regexp.Regexp { return texDelimiters(doc) }),
 	}
 	if len(options.Content) == 0 {

@@ -123,6 +123,30 @@ var cases = []struct{ name, markup, want string }{
 	{"numbers beside code", "<table><tr><td><pre>1\n2</pre><td><pre><code data-lang=go>a\n\tb</code></pre></table>", "´´´go\na\n\tb\n´´´"},
 	{"a row for each line", `<table><tr><td class=blob-num><td>a<tr><td class=blob-num><td><tr><td class=blob-num><td> b</table>`, "´´´\na\n\n b\n´´´"},
 	{"lines of code", `<div class=language-ts><span>ts</span><pre><span class=line><span class=ln>1</span>a</span><span class=line> <span class=number>2</span></span></pre></div>`, "´´´ts\na\n 2\n´´´"},
+	{"countdown", `<ol reversed><li>c<li hidden>x<li>b<li>a</ol>`, "3. c\n2. b\n1. a"},
+	{"given numbers", `<ol><li value=9>a</li><ul><li>b</ul><li>c<li value=20>d<li><li>e</ol>`, "9. a\n   - b\n10. c\n20. d\n22. e"},
+	{"given number in an inner list", `<ul><li>a<ol><li value=7>b</ol></ul>`, "- a\n\n  7. b"},
+	{"countdown past zero", `<ol reversed start=0><li>a<li>b</ol>`, "0. a\n- -1. b"},
+	{"ruby", `<ruby>満<rp>(<rt>まん<rp>)</rp>潮<rt>ちょう</ruby>は <ruby>汉<rt>hàn</rt>字<rt>zì</ruby>`, "満潮(まんちょう)は 汉字(hàn zì)"},
+	{
+		"struck out",
+		`<style>a:hover{text-decoration:line-through} /* c */ p .x, .y { color: red; text-decoration: line-through }</style><p>` +
+			`<span style="TEXT-DECORATION: red line-through">1</span> or <span class=line-through>2</span> or <span class=oldPrice>€3.50</span> or ` +
+			`<span class=x>4</span> or <a class=hover:line-through>5</a> or <span class=price-compare>€6 €7</span> or <span class=gold-price>8</span>`,
+		"~~1~~ or ~~2~~ or ~~€3.50~~ or ~~4~~ or 5 or €6 €7 or 8",
+	},
+	{
+		"buttons that are content",
+		`<div><button><span>get</span><span>/tides/{port}</span></button></div><p>Mind the <button>ebb</button>.</p><button>Copy</button>` +
+			`<table><tr><td><button>port</button><td>object <button>Edit</button></table>`,
+		"get /tides/{port}\n\nMind the ebb.\n\n|  |  |\n| --- | --- |\n| port | object |",
+	},
+	{
+		"utility classes",
+		`<p>a<p class=tw-hidden>x<p class=d-none>x<p class="hidden md:block">b<p class=md:hidden>x<p class="d-none d-lg-flex">c<p class="d-block d-md-none">x` +
+			`<p class=overflow-hidden>d<p class=print:hidden>e<p class=hidden-xs>f<p class=visible-xs>x<p class="md:hidden lg:block">g<p data-unshown>x`,
+		"a\n\nb\n\nc\n\nd\n\ne\n\nf\n\ng",
+	},
 	{"layout table", "<table><tr><td><h1>T</h1><td>a</table>", "# T\n\na"},
 }
 

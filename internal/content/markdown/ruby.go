@@ -1,0 +1,32 @@
+package markdown
+
+import (
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/net/html"
+	"golang.org/x/net/html/atom"
+)
+
+// ruby writes a word whole and then its reading in brackets, also where each letter has its own.
+func (c *converter) ruby(n *html.Node, x context) {
+	reading := ""
+	for child := range n.ChildNodes() {
+		part, isShort := "", false
+		if child.DataAtom == atom.Rt || child.Data == "rtc" {
+			part, isShort = label(child)
+		}
+		switch first, _ := utf8.DecodeRuneInString(part); {
+		case !isShort:
+			c.node(child, x)
+		case c.view.Hides(child):
+		case reading != "" && unicode.Is(unicode.Latin, first):
+			reading += " " + part
+		default:
+			reading += part
+		}
+	}
+	if reading != "" {
+		c.literal("("+reading+")", x)
+	}
+}
