@@ -82,7 +82,7 @@ func (c *Client) connectDirect(ctx context.Context, cn *conn) (err error) {
 	if err != nil || !strings.HasPrefix(cn.origin, "https:") {
 		return err
 	}
-	config := c.tlsConfig()
+	config := Compatible(c.options.TLS)
 	if config.NextProtos = []string{"h2", "http/1.1"}; !c.mayUseHTTP2(cn.origin) {
 		config.NextProtos = config.NextProtos[1:]
 	}
@@ -127,7 +127,7 @@ func (c *Client) connectProxy(ctx context.Context, cn *conn, proxy *url.URL) err
 	}
 	return c.manage(ctx, cn, &http.Transport{
 		Proxy:           http.ProxyURL(proxy),
-		TLSClientConfig: c.tlsConfig(),
+		TLSClientConfig: Compatible(c.options.TLS),
 		DialContext: func(ctx context.Context, _, address string) (_ net.Conn, err error) {
 			host, port := Endpoint("http://" + address)
 			cn.raw, _, err = c.dial(ctx, host, port, nil)
@@ -161,10 +161,10 @@ func (c *Client) manage(ctx context.Context, cn *conn, t *http.Transport) (err e
 	return cn.managed.Reserve()
 }
 
-// tlsConfig reaches the servers that curl and browsers do, unless the caller has chosen otherwise.
-func (c *Client) tlsConfig() *tls.Config {
-	config := c.options.TLS.Clone()
-	if config == nil {
+// Compatible returns a copy of config that reaches the servers that curl and
+// browsers do, except where config has chosen otherwise.
+func Compatible(config *tls.Config) *tls.Config {
+	if config = config.Clone(); config == nil {
 		config = new(tls.Config)
 	}
 	if config.Renegotiation == tls.RenegotiateNever {

@@ -56,7 +56,7 @@ func New(starts []string, resolve func(host string) []netip.Addr) *Guard {
 // public a moment ago, and anything if every start URL is private.
 func (g *Guard) Allow(_ context.Context, host string, address netip.AddrPort) error {
 	now := public
-	if isPrivate(address.Addr()) {
+	if IsPrivate(address.Addr()) {
 		now = private
 	}
 	server := endpoint{host, address.Port()}
@@ -79,7 +79,7 @@ func (g *Guard) resolveStarts() bool {
 		first := g.named[endpoint{host, port}]
 		g.mu.Unlock()
 		// A name that does not resolve may be public and known only to a proxy.
-		if first == public || first == notDialled && !slices.ContainsFunc(g.resolve(host), isPrivate) {
+		if first == public || first == notDialled && !slices.ContainsFunc(g.resolve(host), IsPrivate) {
 			return false
 		}
 	}
@@ -102,7 +102,8 @@ var (
 	sixToFour = netip.MustParsePrefix("2002::/16")
 )
 
-func isPrivate(address netip.Addr) bool {
+// IsPrivate reports whether an address is anything but a public one.
+func IsPrivate(address netip.Addr) bool {
 	address = address.Unmap().WithZone("")
 	if b := address.As16(); nat64.Contains(address) {
 		address = netip.AddrFrom4([4]byte(b[12:]))

@@ -60,8 +60,8 @@ func TestIsPrivate(t *testing.T) {
 		false: `203.0.113.1 172.32.0.1 100.128.0.1 2001:db8::1 ::ffff:203.0.113.1 64:ff9b::203.0.113.1 2002:cb00:7101::`,
 	} {
 		for address := range strings.FieldsSeq(addresses) {
-			if got := isPrivate(netip.MustParseAddr(address)); got != want {
-				t.Errorf("isPrivate(%s) = %v", address, got)
+			if got := IsPrivate(netip.MustParseAddr(address)); got != want {
+				t.Errorf("IsPrivate(%s) = %v", address, got)
 			}
 		}
 	}
