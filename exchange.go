@@ -1,7 +1,6 @@
 package autothrottle
 
 import (
-	"container/list"
 	"context"
 	"io"
 	"net/http"
@@ -37,13 +36,9 @@ type exchange struct {
 
 	mu      sync.Mutex // once the caller has the body
 	permit  Permit
-	watcher *watchlist    // nil unless the body is being checked
+	check   *time.Timer   // nil until the caller has the body
 	checked int64         // bytes read by the last check
 	age     time.Duration // of the body at the last check
-
-	// These are the watchlist's.
-	place   *list.Element
-	checkAt time.Time
 }
 
 // traced returns a context that notes when req has been written.
@@ -65,7 +60,7 @@ func (x *exchange) traced(ctx context.Context, req *http.Request) context.Contex
 
 func (x *exchange) wrote() { x.written.Store(int64(time.Since(x.left))) }
 
-func (x *exchange) watch(ctx context.Context, resp *http.Response, bodies *watchlist) {
+func (x *exchange) watch(ctx context.Context, resp *http.Response) {
 	// After a 101 the body is a connection in another protocol, and no longer a request.
 	if resp.Body == nil || resp.Body == http.NoBody || resp.StatusCode == http.StatusSwitchingProtocols {
 		return
@@ -78,8 +73,7 @@ func (x *exchange) watch(ctx context.Context, resp *http.Response, bodies *watch
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	x.watcher = bodies
-	x.watcher.add(x)
+	x.check = time.AfterFunc(bodyCheck, x.checkBody)
 	if ctx.Done() != nil {
 		x.unwatch = context.AfterFunc(ctx, x.release)
 	}
@@ -98,7 +92,7 @@ func (x *exchange) checkBody() {
 		x.permit.park()
 		return
 	}
-	x.watcher.add(x)
+	x.check.Reset(bodyCheck)
 }
 
 func (x *exchange) Read(p []byte) (int, error) {
@@ -121,9 +115,8 @@ func (x *exchange) Close() error {
 func (x *exchange) release() {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if x.watcher != nil {
-		x.watcher.remove(x)
-		x.watcher = nil
+	if x.check != nil {
+		x.check.Stop()
 	}
 	x.permit.Release()
 }

@@ -72,10 +72,6 @@ func (o *Observation) event() health.Event {
 	return e
 }
 
-func init() {
-	health.Follow = func(permit any, r *health.Request) { permit.(*Permit).tries = r }
-}
-
 var pauseReasons = [...]string{
 	health.Testing: "paused: to see whether this is a limit",
 	health.Limited: "paused: backing off after a refusal",
@@ -83,34 +79,38 @@ var pauseReasons = [...]string{
 }
 
 // hear shows o to the slot's health, and begins the pause that this calls for.
-func (s *slot) hear(o *Observation, r *health.Request) health.Finding {
+func (s *slot) hear(o *Observation, r *health.Request) health.Advice {
 	e := o.event()
 	if o.Exempt && r == nil && (e.Kind == outcome.Unreachable || e.Kind == outcome.Dropped) {
-		return health.Finding{News: health.Nothing}
+		return health.Advice{CountsAs: outcome.Ignored}
 	}
-	found := s.health.Observe(&e, r, min(s.settings.MaxDelay, s.settings.MaxWait))
-	if found.Pause > 0 {
-		s.orders.pause(o.Time.Add(found.Pause), pauseReasons[s.health.State()])
+	advice := s.health.Observe(&e, r, min(s.settings.MaxDelay, s.settings.MaxWait))
+	if advice.Pause > 0 {
+		s.orders.pause(o.Time.Add(advice.Pause), pauseReasons[s.health.State()])
 	}
-	if found.Refused && e.Kind.Suspect() {
+	if advice.Refused && e.Kind.Suspect() {
 		o.Meaning = Refusal
 	}
-	return found
+	return advice
 }
 
 // teach shows o to the policy.
-func (s *slot) teach(o *Observation, found health.Finding) {
-	p, isAdaptive := s.policy.(*adaptivePolicy)
-	switch {
+func (s *slot) teach(o *Observation, advice *health.Advice) {
+	switch inner := s.adaptive; {
 	case s.following:
-	case isAdaptive && o.Exempt:
-		if found.Upheld || found.Retracted {
-			found.News = health.Nothing
-			s.setPace(p.learn(o, found))
+	case o.Exempt:
+		if inner != nil && (advice.Upheld || advice.Retracted) {
+			advice.CountsAs = outcome.Ignored
+			inner.learn(o, advice)
+			s.setPace(s.policy.Pace())
 		}
-	case isAdaptive:
-		s.setPace(p.learn(o, found))
-	case !o.Exempt:
+	case inner == nil:
 		s.setPace(s.policy.Observe(*o))
+	case s.policy == Policy(inner):
+		s.setPace(inner.learn(o, advice))
+	default:
+		inner.advise(o, advice)
+		s.setPace(s.policy.Observe(*o))
+		inner.slot.advised = false
 	}
 }

@@ -29,6 +29,10 @@ type Permit struct {
 	parked   bool
 }
 
+// Track makes the coming report leave its advice on asking again in r. It is for
+// this module's own clients, such as the crawler; others use [RetryTransport].
+func (p *Permit) Track(r *health.Request) { p.tries = r }
+
 // Report tells the slot what became of the request, and returns its decision.
 // Only the first report counts; one that is ignored returns the zero Decision.
 func (p *Permit) Report(o Outcome) (d Decision) {

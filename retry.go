@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/autothrottle/autothrottle/internal/pace/health"
+	"github.com/autothrottle/autothrottle/internal/pace/outcome"
 )
 
 const (
@@ -137,16 +138,9 @@ func discard(resp *http.Response) {
 	_ = resp.Body.Close()
 }
 
-// repeatable follows RFC 9110, section 9.2.2.
 func repeatable(req *http.Request, anyMethod bool) bool {
 	if req.Body != nil && req.Body != http.NoBody && req.GetBody == nil {
 		return false
 	}
-	switch req.Method {
-	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete:
-		return true
-	}
-	_, keyed := req.Header["Idempotency-Key"]
-	_, xKeyed := req.Header["X-Idempotency-Key"]
-	return anyMethod || keyed || xKeyed
+	return anyMethod || outcome.Idempotent(req.Method, req.Header)
 }

@@ -15,6 +15,7 @@ type slot struct {
 	home      string // the host whose settings it takes, if that is not its key
 	settings  *Settings
 	policy    Policy
+	adaptive  *adaptivePolicy // the policy, or the one that it wraps; nil for any other
 	pace      Pace
 	following bool // the pace is another process's
 	start     Pace // the policy's, before it had learned anything
@@ -54,14 +55,18 @@ func newSlot(key string, settings *Settings) *slot {
 // configure gives the slot its settings. What it has learned under earlier ones carries over.
 func (s *slot) configure(settings *Settings) {
 	old, learned := s.policy, s.policy != nil && s.policy.Pace() != s.start
-	was, wasAdaptive := old.(*adaptivePolicy)
-	s.settings, s.policy = settings, settings.Policy(*settings)
+	was, given := s.adaptive, *settings
+	given.made = new(*adaptivePolicy)
+	s.settings, s.policy = settings, settings.Policy(given)
+	if s.adaptive = *given.made; s.adaptive == nil {
+		s.adaptive, _ = s.policy.(*adaptivePolicy)
+	}
 	s.start = s.policy.Pace()
 	s.noticeModel()
-	if p, ok := s.policy.(*adaptivePolicy); ok && wasAdaptive && p != was {
-		p.policy.Inherit(s.usedAt, was.policy)
-	} else if resumer, ok := s.policy.(Resumer); ok && learned {
-		resumer.Resume(s.usedAt, old.Pace())
+	if s.adaptive != nil && was != nil && s.adaptive != was {
+		s.adaptive.policy.Inherit(s.usedAt, was.policy)
+	} else if learned {
+		s.resume(s.usedAt, old.Pace())
 	}
 	if s.following {
 		s.setPace(s.pace)
@@ -75,12 +80,21 @@ func (s *slot) configure(settings *Settings) {
 	s.orders.quotas.Declare(declared)
 }
 
+// resume has the policy carry on from a pace, if it can.
+func (s *slot) resume(now time.Time, saved Pace) {
+	if policy, ok := s.policy.(Resumer); ok {
+		policy.Resume(now, saved)
+	} else if s.adaptive != nil {
+		s.adaptive.Resume(now, saved)
+	}
+}
+
 // noticeModel stops Adaptive from steering by latency once the server states a
 // token quota. A language model's latency follows the length of its answer, and
 // that noise would sooner or later be taken for a queue.
 func (s *slot) noticeModel() {
-	if p, ok := s.policy.(*adaptivePolicy); ok && s.orders.quotas.CountsTokens() {
-		p.policy.IgnoreLatency()
+	if s.adaptive != nil && s.orders.quotas.CountsTokens() {
+		s.adaptive.policy.IgnoreLatency()
 	}
 }
 
@@ -196,7 +210,8 @@ func (s *slot) observe(o *Observation, r quota.Request, tries *health.Request) {
 		tries.Repeat()
 		return
 	}
-	s.teach(o, s.hear(o, tries))
+	advice := s.hear(o, tries)
+	s.teach(o, &advice)
 }
 
 // explain names the strictest of the things that set the pace. A gate holds

@@ -37,8 +37,7 @@ type Transport struct {
 	// the slot. Zero means no limit.
 	Timeout time.Duration
 
-	own    Throttle
-	bodies watchlist
+	own Throttle
 }
 
 // RoundTrip implements [http.RoundTripper]. Its errors are those of
@@ -60,7 +59,7 @@ func (t *Transport) send(req *http.Request, tries *health.Request) (*http.Respon
 		return nil, err
 	}
 
-	permit.tries = tries
+	permit.Track(tries)
 	x := &exchange{permit: permit, left: permit.sent}
 	defer func() {
 		if x.body == nil { // no body has taken charge, or Base panicked
@@ -87,7 +86,7 @@ func (t *Transport) send(req *http.Request, tries *health.Request) (*http.Respon
 	}
 	x.permit.Report(o)
 	resp.Request = req
-	x.watch(ctx, resp, &t.bodies)
+	x.watch(ctx, resp)
 	return resp, nil
 }
 

@@ -107,7 +107,7 @@ func (j *judge) follow(t *task, o *autothrottle.Outcome) {
 		b := j.backlog(t.host)
 		r.Alone, r.CanControl = t.robotsFor != nil || b.waiting == 0 && b.open <= int(t.host.troubled.Load()), b.hasControl
 	}
-	health.Follow(&t.permit, r)
+	t.permit.Track(r)
 }
 
 func (j *judge) retries(t *task, cause error) int {

@@ -13,6 +13,7 @@ import (
 	"github.com/autothrottle/autothrottle/internal/engine/frontier"
 	"github.com/autothrottle/autothrottle/internal/engine/trap"
 	"github.com/autothrottle/autothrottle/internal/net/budget"
+	"github.com/autothrottle/autothrottle/internal/pace/outcome"
 )
 
 // A task is one URL on its way from the frontier to its record, one
@@ -140,11 +141,7 @@ func (t *task) body() []byte {
 
 // idempotent reports whether sending the request twice does no harm.
 func (t *task) idempotent() bool {
-	switch t.method() {
-	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodPut, http.MethodDelete:
-		return true
-	}
-	return t.Own.Header["Idempotency-Key"] != nil
+	return t.Own == nil || outcome.Idempotent(t.method(), t.Own.Header)
 }
 
 func (t *task) record(v verdict) Record {

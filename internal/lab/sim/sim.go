@@ -15,7 +15,6 @@ import (
 
 	"github.com/autothrottle/autothrottle"
 	"github.com/autothrottle/autothrottle/internal/engine/schedule"
-	"github.com/autothrottle/autothrottle/internal/pace/health"
 	"github.com/autothrottle/autothrottle/throttletest"
 )
 
@@ -182,7 +181,7 @@ func (r *run) send(grant *schedule.Grant) {
 	f := r.flights.new()
 	f.host, f.permit, f.page = h, grant.Permit, h.take()
 	f.page.tries.Retries, f.page.tries.MaxRefusals = r.Retries, maxRefusals
-	health.Follow(&f.permit, &f.page.tries)
+	f.permit.Track(&f.page.tries)
 	f.setReply(h.result.server.Serve(r.now, f.page.path), r.Overhead, r.Timeout)
 	r.flights.push(r.now+f.reply.Latency, f)
 	r.offer(h)

@@ -22,6 +22,7 @@ import (
 	"time"
 
 	"github.com/autothrottle/autothrottle/internal/net/budget"
+	"github.com/autothrottle/autothrottle/internal/pace/outcome"
 )
 
 // Limits on one response.
@@ -152,7 +153,7 @@ func (c *Client) send(ctx context.Context, origin string, req *Request, resp *Re
 	// A kept connection may have been closed by the server, and only a safe
 	// request can be repeated when that shows. Any other gets a connection of
 	// its own, which is not kept, or a series of them would pile up idle.
-	safe := req.Method == http.MethodGet || req.Method == http.MethodHead
+	safe := req.Method == http.MethodGet || outcome.Idempotent(req.Method, req.SentHeader())
 	var cn *conn
 	if safe {
 		cn = c.kept(origin, resp.Started)

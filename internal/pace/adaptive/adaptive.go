@@ -3,7 +3,7 @@ package adaptive
 import (
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/pace/health"
+	"github.com/autothrottle/autothrottle/internal/pace/outcome"
 )
 
 // A Policy chooses the pace of one slot: the stricter of what latency and refusals allow.
@@ -51,17 +51,17 @@ func (p *Policy) Observe(o *Outcome) Pace {
 		p.refusals.recount(s.sent)
 	}
 	p.lastAt = s.at
-	p.refusals.review(s, &o.Finding)
+	p.refusals.review(s, &o.Advice)
 	if o.Revived {
 		p.failures = failures{}
 		p.window.open(opening, s.at, 1, openingGap)
 	}
 	switch {
-	case o.News == health.Answer:
+	case o.CountsAs == outcome.Served:
 		p.failures.succeed()
 		p.refusals.succeeded(s, int(p.window.cap))
 		p.window.observe(s, p.limited)
-	case o.News == health.Nothing, o.News == health.Refusal && p.refusals.refused(s, o, p.terms()), !p.failures.fail(s, o.Kind):
+	case o.CountsAs == outcome.Ignored, o.CountsAs == outcome.Refused && p.refusals.refused(s, o, p.terms()), !p.failures.fail(s, o.Kind):
 		p.window.gauge.settle(s)
 	default:
 		p.window.cut(s.at)

@@ -15,5 +15,5 @@ type Outcome struct {
 	Ahead, InFlight int
 	Path            string
 
-	health.Finding
+	health.Advice
 }

@@ -39,7 +39,7 @@ func (r *refusals) recount(now float64) {
 }
 
 // review keeps or takes back what the latest refusals have taught.
-func (r *refusals) review(s *sample, f *health.Finding) {
+func (r *refusals) review(s *sample, f *health.Advice) {
 	if before := r.before; f.Retracted && before != nil {
 		r.forget(s.at)
 		if r.limit, r.connections = before.limit, before.connections; r.limit != nil {

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/pace/health"
+	"github.com/autothrottle/autothrottle/internal/pace/outcome"
 )
 
 // A caller sends one request at a time, as soon as the pace allows.
@@ -21,7 +21,7 @@ func newCaller(s Settings) *caller {
 
 func (c *caller) call(latency time.Duration) Pace {
 	o := Outcome{Sent: c.now, Time: c.now.Add(latency), Latency: latency, InFlight: 1}
-	o.News = health.Answer
+	o.CountsAs = outcome.Served
 	pace := c.Observe(&o)
 	c.now = c.now.Add(max(latency, pace.Delay))
 	return pace
@@ -83,7 +83,7 @@ func TestALimiterThatDelaysIsUsedInFull(t *testing.T) {
 			for len(flying) < c.Pace().Concurrency && c.now.Sub(sent) >= c.Pace().Delay {
 				sent, passed = c.now, c.now.Add(max(passed.Add(interval).Sub(c.now), 0))
 				o := Outcome{Sent: sent, Time: passed.Add(latency), Latency: passed.Add(latency).Sub(sent), Ahead: len(flying)}
-				o.News = health.Answer
+				o.CountsAs = outcome.Served
 				flying = append(flying, o)
 			}
 		}

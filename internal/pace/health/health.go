@@ -27,39 +27,15 @@ type Event struct {
 	Redirect bool          // the answer only points elsewhere
 }
 
-// News is what an event tells a policy.
-type News uint8
-
-// The kinds of news.
-const (
-	Answer  News = iota + 1 // its latency is a measure of the server
-	Failure                 // the server may be overloaded
-	Refusal                 // it was sent too soon
-	Nothing                 // it is one URL's own trouble, or more of the same outage
-)
-
-// A Finding is what a policy should make of an event.
-type Finding struct {
-	News    News
-	Kind    outcome.Kind
-	Refused bool          // it was taken for a refusal, whether or not that is news
-	Wait    time.Duration // that the server has ordered
-	Pause   time.Duration // for which the host is to be left alone
-	// Upheld says that the refusals so far came from a limit. Retracted says
-	// that those since the last such finding did not.
-	Upheld, Retracted bool
-	Revived           bool // the host is back after an outage
-}
-
-// atFaceValue is the finding for an answer of which nothing else is known.
-func atFaceValue(k outcome.Kind) Finding {
+// countsAs is what a policy should take an answer for, if nothing else is known of it.
+func countsAs(k outcome.Kind) outcome.Kind {
 	switch {
 	case k.Refusal(), k == outcome.Challenged:
-		return Finding{News: Refusal, Kind: k}
+		return outcome.Refused
 	case k == outcome.Served, k == outcome.Own, k == outcome.Forbidden:
-		return Finding{News: Answer, Kind: k}
+		return outcome.Served
 	}
-	return Finding{News: Failure, Kind: k}
+	return outcome.Failed
 }
 
 // A State is what a host's answers add up to.
@@ -134,28 +110,29 @@ func (h *Host) Probing() bool {
 	return h.trouble != nil && (h.state == Testing || h.state == Down || h.spell.attempts > 0 && h.spell.kind.Suspect() && h.state != Healthy)
 }
 
-// Observe takes in an event. If r is not nil, it gets its advice. No pause is
-// longer than maxPause.
-func (h *Host) Observe(e *Event, r *Request, maxPause time.Duration) Finding {
+// Observe takes in an event, and says what to do about it. If r is not nil, the
+// advice is also left in r. No pause is longer than maxPause.
+func (h *Host) Observe(e *Event, r *Request, maxPause time.Duration) Advice {
+	advice := Advice{Kind: e.Kind, CountsAs: countsAs(e.Kind), Wait: e.Wait}
+	if r != nil && e.Redirect && !r.Redirected {
+		r.began = e.Sent
+	}
+	if h.trouble == nil && (e.Kind == outcome.Served || e.Kind == outcome.Own) {
+		h.count(e)
+	} else {
+		if h.trouble == nil {
+			h.trouble = new(trouble)
+		}
+		c := hearing{Host: h, Event: *e, Advice: advice, r: r, maxPause: maxPause}
+		if c.hear(); c.Do == Again {
+			c.r.began = time.Time{} // a repeat of this hop alone is new
+		}
+		advice = c.Advice
+	}
 	if r != nil {
-		if r.Advice = (Advice{Kind: e.Kind}); e.Redirect && !r.Redirected {
-			r.began = e.Sent
-		}
+		r.Advice = advice
 	}
-	if h.trouble == nil {
-		if e.Kind == outcome.Served || e.Kind == outcome.Own {
-			h.count(e)
-			return Finding{News: Answer, Kind: e.Kind}
-		}
-		h.trouble = new(trouble)
-	}
-	c := hearing{Host: h, Event: *e, Finding: atFaceValue(e.Kind), r: r, maxPause: maxPause}
-	c.hear()
-	if c.r.Advice.Do == Again {
-		c.r.began = time.Time{} // a repeat of this hop alone is new
-	}
-	c.Finding.Wait, c.Refused = e.Wait, c.r.Advice.Refused
-	return c.Finding
+	return advice
 }
 
 func (h *Host) count(e *Event) {
@@ -171,7 +148,7 @@ func (h *Host) count(e *Event) {
 type hearing struct {
 	*Host
 	Event
-	Finding
+	Advice
 	r        *Request
 	m        *memory
 	followed bool // somebody will act on r's advice
@@ -194,7 +171,7 @@ func (c *hearing) hear() {
 	if c.r.Redirected && !c.r.began.IsZero() && c.r.began.Before(c.spell.latest) {
 		// The server turned it away when it redirected it, which is old news.
 		c.Sent = c.r.began
-		defer func() { c.News = Nothing }()
+		defer func() { c.CountsAs = outcome.Ignored }()
 	}
 	switch s := &c.signals[kind]; {
 	case kind.Refusal(), kind == outcome.Challenged && !c.followed:
@@ -202,9 +179,9 @@ func (c *hearing) hear() {
 	case kind == outcome.Challenged, kind.Suspect() && c.followed && !c.r.AtFaceValue:
 		c.suspect(s)
 	case kind == outcome.Forbidden && s.belief == aLimit:
-		c.News = Refusal
+		c.CountsAs = outcome.Refused
 		c.refused()
-		c.r.Advice.Do = Accept
+		c.Do = Accept
 	default:
 		c.faceValue()
 	}
@@ -232,7 +209,7 @@ func (c *hearing) recall() {
 
 func (c *hearing) answered() {
 	if c.Redirect && c.byRedirect != outcome.Served { // it may be on its way to the next refusal
-		if c.News = Nothing; c.r.Control && !c.byRedirect.Refusal() && !c.signals[c.byRedirect].rested {
+		if c.CountsAs = outcome.Ignored; c.r.Control && !c.byRedirect.Refusal() && !c.signals[c.byRedirect].rested {
 			c.uphold(&c.signals[c.byRedirect]) // it was served without one before
 		}
 		return
@@ -284,7 +261,7 @@ func (c *hearing) refused() {
 		c.retract()
 	}
 	if c.somePages || c.m.passedOver > 0 && !c.spell.manyURLs {
-		c.News = Nothing // if it is more than this URL, others will say so
+		c.CountsAs = outcome.Ignored // if it is more than this URL, others will say so
 	}
 	if c.attempt() {
 		c.pause(Limited, c.backoff())
@@ -305,9 +282,9 @@ func (c *hearing) faceValue() {
 		}
 	}
 	if c.m.passedOver > 0 && !c.spell.manyURLs {
-		c.News = Nothing
+		c.CountsAs = outcome.Ignored
 	}
-	c.r.retry()
+	c.r.retry(&c.Advice)
 }
 
 func (c *hearing) retract() { c.Retracted, c.heard = true, c.proven }

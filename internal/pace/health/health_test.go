@@ -12,7 +12,7 @@ func TestAFullQueueIsNoOutage(t *testing.T) {
 	const gap, latency = 10 * time.Millisecond, 100 * time.Millisecond
 	var h Host
 	now := time.Unix(0, 0)
-	hear := func(n int, kind outcome.Kind, took time.Duration) Finding {
+	hear := func(n int, kind outcome.Kind, took time.Duration) Advice {
 		now = now.Add(gap)
 		return h.Observe(&Event{Kind: kind, Path: "/" + strconv.Itoa(n), Sent: now.Add(-took), At: now}, nil, time.Minute)
 	}

@@ -7,7 +7,7 @@ import (
 )
 
 // A Request follows one URL through its attempts. Whoever may ask again keeps it,
-// passes it to [Follow] before each report, and then does as its Advice says.
+// passes it to Permit.Track before each report, and then does as its Advice says.
 type Request struct {
 	Retries     int // how often it is asked again after a failure
 	MaxRefusals int
@@ -39,10 +39,6 @@ type memory struct {
 	passedOver         int          // how often its trouble came again after others were served
 }
 
-// Follow makes the next report of permit, a *autothrottle.Permit, give r its advice.
-// The root package sets it, so that its API need not speak of this package.
-var Follow func(permit any, r *Request)
-
 // An Action is what to do with a URL.
 type Action uint8
 
@@ -54,7 +50,8 @@ const (
 	End                  // it is still refused, and is not asked again
 )
 
-// Advice follows from one attempt.
+// Advice is all that follows from one attempt: for its request, for the host's
+// other requests, and for the policy.
 type Advice struct {
 	Kind    outcome.Kind
 	Do      Action
@@ -63,12 +60,25 @@ type Advice struct {
 	First   bool // ask for it before any other
 	Yield   bool // let URLs that have not been in trouble go first, or a few would take every turn
 
-	// The rest is about the host.
-	Failing  bool // more than one URL has drawn no answer since the last that did
-	Release  bool // ask again for the URLs that are held
-	Control  bool // send a control next
-	Hopeless bool // the URLs that have been refused all End
-	GiveUp   bool // so do all others, as the host has given no answer for as long as Lasted
+	// For the policy.
+
+	// CountsAs is Served if the latency is a measure of the server, Failed if the server may
+	// be overloaded, Refused if the request came too soon, and otherwise Ignored.
+	CountsAs outcome.Kind
+	Wait     time.Duration // that the server has ordered
+	// Upheld says that the refusals so far came from a limit. Retracted says
+	// that those since the last such advice did not.
+	Upheld, Retracted bool
+	Revived           bool // the host is back after an outage
+
+	// For the host's other requests.
+
+	Pause    time.Duration // for which the host is to be left alone
+	Failing  bool          // more than one URL has drawn no answer since the last that did
+	Release  bool          // ask again for the URLs that are held
+	Control  bool          // send a control next
+	Hopeless bool          // the URLs that have been refused all End
+	GiveUp   bool          // so do all others, as the host has given no answer for as long as Lasted
 	Lasted   time.Duration
 }
 
@@ -97,7 +107,7 @@ func (r *Request) Failures() int { return r.failures }
 func (r *Request) Fail() {
 	r.Advice = Advice{Kind: outcome.Failed}
 	r.troubles++
-	r.retry()
+	r.retry(&r.Advice)
 }
 
 // Repeat advises on a refusal that says nothing of the host, such as for a quota of its own.
@@ -111,15 +121,15 @@ func (r *Request) Repeat() {
 	}
 }
 
-func (r *Request) retry() {
+func (r *Request) retry(a *Advice) {
 	if r.failures < r.Retries {
-		r.Advice.Do, r.Advice.After = Again, min(doubled(firstRetry, r.failures), longestRetry)
+		a.Do, a.After = Again, min(doubled(firstRetry, r.failures), longestRetry)
 		r.failures++
 	}
 }
 
 func (c *hearing) adviseRefused() {
-	m, a := c.m, &c.r.Advice
+	m, a := c.m, &c.Advice
 	a.Refused, a.Do = true, Again
 	a.Yield = m.refusals > 1 && (c.spell.manyURLs || c.somePages && m.passedOver > 0)
 	if c.r.Crawling {

@@ -51,15 +51,15 @@ func (c *hearing) attempt() bool {
 		s.first, s.firstPath, s.limited = c.At, c.Path, c.heard
 	}
 	s.manyURLs = s.manyURLs || c.Path != s.firstPath && !c.r.Redirected || c.m.troubles == 1 && s.attempts > 0 && c.followed
-	c.r.Advice.Failing = s.manyURLs
+	c.Failing = s.manyURLs
 	if c.Sent.Before(s.latest) {
 		return false
 	}
 	s.attempts++
-	c.heard = c.heard || c.News == Refusal
+	c.heard = c.heard || c.CountsAs == outcome.Refused
 	s.latest, s.kind = c.At, c.Event.Kind
 	if lasted := c.At.Sub(s.first); s.manyURLs && s.attempts >= lastAttempt && lasted >= giveUpAfter {
-		c.r.Advice.GiveUp, c.r.Advice.Lasted = true, lasted
+		c.GiveUp, c.Lasted = true, lasted
 		if c.r.Crawling { // the slot's other sites get a fresh start
 			*s = spell{latest: s.latest}
 			return false
@@ -95,14 +95,14 @@ func (c *hearing) unreachable() {
 	s := &c.spell
 	// The last retries of a few broken pages would pass for a dead server.
 	if c.m.troubles > 1 && c.r.Alone && c.lastServed != "" {
-		c.News = Nothing
+		c.CountsAs = outcome.Ignored
 		return
 	}
 	isNew := c.attempt()
 	if s.unreached++; s.unreached < downAfter || s.probes == 0 && !c.At.After(c.busyUntil) {
 		return
 	}
-	if c.News = Nothing; isNew {
+	if c.CountsAs = outcome.Ignored; isNew {
 		c.pause(Down, doubled(firstProbe, s.probes))
 		s.probes++
 	}

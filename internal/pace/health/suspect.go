@@ -75,7 +75,7 @@ func (c *hearing) suspect(s *signal) {
 		c.uphold(s) // it was served before, so this is not about the URL
 	case c.worthTrial(s) && c.mayBeLimit():
 		s.belief = onTrial
-		c.r.Advice.Release = true
+		c.Release = true
 	}
 	if s.belief == onTrial || s.belief == aLimit {
 		c.asRefusal(s)
@@ -114,7 +114,7 @@ func section(path string) string {
 }
 
 func (c *hearing) uphold(s *signal) {
-	c.r.Advice.Release = s.belief != aLimit
+	c.Release = s.belief != aLimit
 	*s = signal{belief: aLimit, everLimit: true}
 }
 
@@ -139,7 +139,7 @@ func (c *hearing) controlServed() {
 }
 
 func (c *hearing) asRefusal(s *signal) {
-	m, a, spell := c.m, &c.r.Advice, &c.spell
+	m, a, spell := c.m, &c.Advice, &c.spell
 	isNew, repeat := !c.Sent.Before(spell.latest), m.troubles > 1
 	switch {
 	case !isNew:
@@ -159,14 +159,14 @@ func (c *hearing) asRefusal(s *signal) {
 		return
 	}
 	m.refusals++
-	c.News, a.Refused, a.Do = Refusal, true, Again
+	c.CountsAs, a.Refused, a.Do = outcome.Refused, true, Again
 	if m.refusals >= c.r.MaxRefusals {
 		a.Do = End
 	}
 	// The experiment is on one URL, which must be the first to go after each rest.
 	a.First, a.Yield = isNew && c.r.CanControl, repeat && !c.r.CanControl && c.r.Crawling
 	if a.First && repeat && spell.pause >= min(rest, c.maxPause) && !s.rested {
-		s.rested, a.Control, c.News = true, true, Nothing // the control follows at once
+		s.rested, a.Control, c.CountsAs = true, true, outcome.Ignored // the control follows at once
 		return
 	}
 	switch {
@@ -177,12 +177,12 @@ func (c *hearing) asRefusal(s *signal) {
 		a.First, a.After = true, rest+standInTime
 		if isNew && spell.attempts == 1 && m.troubles <= 2 && spell.standIns < standIns {
 			spell.standIns++
-			c.News = Nothing
+			c.CountsAs = outcome.Ignored
 			return
 		}
 	}
 	if m.passedOver > 0 && !spell.manyURLs && !c.r.Crawling {
-		c.News = Nothing
+		c.CountsAs = outcome.Ignored
 	}
 	if c.attempt() {
 		state := Limited
@@ -232,7 +232,7 @@ func (c *hearing) nextSilence(s *signal) time.Duration {
 
 // asOwn takes the signal at face value, but for the repeats that would show otherwise.
 func (c *hearing) asOwn(s *signal) {
-	kind, m, a := c.Event.Kind, c.m, &c.r.Advice
+	kind, m, a := c.Event.Kind, c.m, &c.Advice
 	if kind == outcome.Dropped || kind == outcome.Stalled {
 		c.faceValue()
 		if m.troubles == 1 && !c.r.Crawling && a.Do == Accept && s.belief != lasting && c.lastServed != "" {
@@ -264,8 +264,8 @@ func (c *hearing) asOwn(s *signal) {
 
 // accept lets the signal stand as the URL's answer.
 func (c *hearing) accept() {
-	c.r.Advice.Do = Accept
+	c.Do = Accept
 	if c.Event.Kind != outcome.Forbidden {
-		c.News = Nothing
+		c.CountsAs = outcome.Ignored
 	}
 }

@@ -29,9 +29,12 @@ const (
 	Forbidden // a bare 403
 	Dropped   // the connection was closed with no answer
 	Stalled   // a 500 that was long in coming, as from a tarpit
+
+	// Ignored is never an answer's own kind. It is what one counts as when it says nothing new of the host.
+	Ignored
 )
 
-var names = [...]string{"served", "own error", "failed", "unreachable", "refused", "unavailable", "challenged", "forbidden", "dropped", "stalled"}
+var names = [...]string{"served", "own error", "failed", "unreachable", "refused", "unavailable", "challenged", "forbidden", "dropped", "stalled", "ignored"}
 
 func (k Kind) String() string { return names[k] }
 
@@ -39,7 +42,7 @@ func (k Kind) String() string { return names[k] }
 func (k Kind) Refusal() bool { return k == Refused || k == Unavailable }
 
 // Suspect reports whether only an experiment can tell k from a refusal.
-func (k Kind) Suspect() bool { return k >= Forbidden }
+func (k Kind) Suspect() bool { return k >= Forbidden && k <= Stalled }
 
 // An Answer is what became of one request. All but Status or Err may be left out.
 type Answer struct {
