@@ -1,0 +1,89 @@
+package proxy
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/autothrottle/autothrottle"
+	"github.com/autothrottle/autothrottle/internal/net/guard"
+)
+
+// ErrDistrusted is the failure of a client's TLS handshake with the proxy.
+var ErrDistrusted = errors.New("a client broke off TLS, so it probably does not trust the proxy's certificate")
+
+var (
+	errBadUpload = errors.New("the request's body did not arrive whole")
+	errNoAnswer  = errors.New("the server gave no valid answer")
+)
+
+// fail answers a request for which the server has given none.
+func (x *passage) fail(w http.ResponseWriter, r *http.Request, err error) {
+	if r.Context().Err() != nil {
+		if !x.cutOff && !errors.Is(err, errBadUpload) && !x.counts.closing.Load() {
+			x.counts.gaveUp.Add(1)
+		}
+		panic(http.ErrAbortHandler) // or a client that has only stopped writing would get an empty 200
+	}
+	if wait, held := retryAfter(err); held {
+		x.counts.turnedAway.Add(1)
+		w.Header().Set("Retry-After", strconv.FormatFloat(max(math.Ceil(wait.Seconds()), 1), 'f', 0, 64))
+		answer(w, http.StatusTooManyRequests, err)
+		return
+	}
+	x.counts.failed.Add(1)
+	status := http.StatusBadGateway
+	switch timeout, _ := errors.AsType[net.Error](err); {
+	case errors.Is(err, errBadUpload):
+		answer(w, http.StatusBadRequest, err)
+		return
+	case errors.Is(err, guard.ErrPrivateAddress):
+		status = http.StatusForbidden
+	case timeout != nil && timeout.Timeout():
+		status = http.StatusGatewayTimeout
+	}
+	x.report((&url.URL{Host: x.address}).Hostname(), loggable(err))
+	answer(w, status, err)
+}
+
+// retryAfter reports whether the throttle has held a request back, and when to try again.
+func retryAfter(err error) (wait time.Duration, held bool) {
+	if paused, ok := errors.AsType[*autothrottle.PausedError](err); ok {
+		return time.Until(paused.Until), true
+	}
+	_, full := errors.AsType[*autothrottle.QueueFullError](err)
+	return time.Second, full
+}
+
+// loggable keeps only the errors of connecting, since the others may quote a header.
+func loggable(err error) error {
+	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return untrusted
+	}
+	if network, ok := errors.AsType[*net.OpError](err); ok {
+		return network
+	}
+	if errors.Is(err, guard.ErrPrivateAddress) {
+		return guard.ErrPrivateAddress
+	}
+	return errNoAnswer
+}
+
+func (p *Proxy) report(host string, err error) {
+	if p.config.OnFailure != nil {
+		p.config.OnFailure(host, err)
+	}
+}
+
+// answer sends an answer of the proxy's own. Proxy-Status (RFC 9209) tells it from a server's.
+func answer(w http.ResponseWriter, status int, why error) {
+	w.Header().Set("Proxy-Status", "autothrottle")
+	http.Error(w, fmt.Sprint("autothrottle: ", strings.TrimPrefix(why.Error(), "autothrottle: ")), status)
+}
