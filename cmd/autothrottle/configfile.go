@@ -56,6 +56,8 @@ func (o *fileOptions) applySettings(settings []configfile.Setting, cmd *cobra.Co
 	// file, is checked against flags that nothing reads.
 	flags.AddFlagSet(newCrawlCommand().Flags())
 	flags.AddFlagSet(newCheckCommand().Flags())
+	flags.AddFlagSet(newRunCommand().Flags())
+	flags.AddFlagSet(newProxyCommand().Flags())
 	return setFlags(flags, settings)
 }
 

@@ -12,10 +12,15 @@ type namedFile struct{ flag, path string }
 
 // checkFiles refuses an output that would overwrite an input or another output.
 func (o *fetchOptions) checkFiles(outputs ...namedFile) error {
-	taken := []namedFile{{"--config", o.configFile}}
+	var inputs []namedFile
 	for _, list := range o.inputs {
-		taken = append(taken, namedFile{"--input", list})
+		inputs = append(inputs, namedFile{"--input", list})
 	}
+	return o.checkFilesAgainst(inputs, outputs...)
+}
+
+func (o *paceOptions) checkFilesAgainst(inputs []namedFile, outputs ...namedFile) error {
+	taken := append([]namedFile{{"--config", o.configFile}}, inputs...)
 	for _, out := range append(outputs, namedFile{"--trace", o.trace}, namedFile{"--report", o.report}) {
 		if out.path == "-" {
 			return fmt.Errorf("%s needs the name of a file, not -", out.flag)

@@ -20,17 +20,19 @@ func (i interruption) Error() string { return syscall.Signal(i).String() }
 // exitCode follows the shell's convention: 130 for Ctrl-C, 143 for SIGTERM.
 func (i interruption) exitCode() int { return 128 + int(i) }
 
+// interrupts feeds interruptContext. A command that handles the signals itself stops it.
+var interrupts = make(chan os.Signal, 1)
+
 // interruptContext returns a context that Ctrl-C or SIGTERM cancels.
 func interruptContext() context.Context {
 	// A closed pipe becomes a write error, so that the crawl cleans up.
 	signal.Ignore(syscall.SIGPIPE)
 
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	signal.Notify(interrupts, os.Interrupt, syscall.SIGTERM)
 	ctx, cancel := context.WithCancelCause(context.Background())
 	go func() {
 		stop := interruption(syscall.SIGINT)
-		if <-signals == syscall.SIGTERM {
+		if <-interrupts == syscall.SIGTERM {
 			stop = interruption(syscall.SIGTERM)
 		}
 		cancel(stop)

@@ -26,6 +26,9 @@ func main() {
 
 // finish reports how a command ended and returns the exit code.
 func finish(ctx context.Context, cmd *cobra.Command, err error) int {
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
 	stop, interrupted := errors.AsType[interruption](context.Cause(ctx))
 	if err != nil && !errors.Is(err, context.Canceled) && !errors.Is(err, stop) {
 		cmd.PrintErrln("autothrottle:", termtext.Block(termtext.HidePasswords(err.Error())))
@@ -43,6 +46,11 @@ func finish(ctx context.Context, cmd *cobra.Command, err error) int {
 		return exitFailure
 	}
 }
+
+// An exitStatus ends the command with that code, and without a message.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 
 // A usageError is a mistake in what the user typed. It ends the command with
 // exit code 2, where any other error gives 1.

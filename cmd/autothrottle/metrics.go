@@ -1,31 +1,30 @@
 package main
 
 import (
-	"github.com/autothrottle/autothrottle/crawl"
 	"github.com/autothrottle/autothrottle/internal/cli/metricshttp"
 	"github.com/autothrottle/autothrottle/metrics"
 )
 
-func (r *run) serveMetrics(crawler *crawl.Crawler) error {
-	if r.metrics == "" {
+func (p *pacer) serveMetrics(queued func() int) error {
+	if p.options.metrics == "" {
 		return nil
 	}
-	address, err := metricshttp.Address(r.metrics)
+	address, err := metricshttp.Address(p.options.metrics)
 	if err != nil {
 		return usageErrorf("--metrics: %w", err)
 	}
 	collector := metrics.New(metrics.Options{})
-	collector.Watch(r.config.Throttle)
-	collector.WatchQueue(func() int64 { return int64(crawler.Progress().Queued) })
-	r.observers = append(r.observers, collector.Observe)
+	collector.Watch(p.throttle)
+	collector.WatchQueue(func() int64 { return int64(queued()) })
+	p.observers = append(p.observers, collector.Observe)
 
 	server, err := metricshttp.Serve(address, collector)
 	if err != nil {
 		return prefixed("--metrics", err)
 	}
-	r.atEnd(server.Close)
-	if !r.quiet {
-		r.display.Println("Serving metrics at " + server.URL())
+	p.atEnd(server.Close)
+	if !p.options.quiet {
+		p.display.Println("Serving metrics at " + server.URL())
 	}
 	return nil
 }

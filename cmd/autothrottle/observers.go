@@ -11,52 +11,66 @@ import (
 )
 
 // observe is the throttle's OnDecision. All observers are added before the first request.
-func (r *run) observe(d autothrottle.Decision) {
-	for _, observer := range r.observers {
+func (p *pacer) observe(d autothrottle.Decision) {
+	for _, observer := range p.observers {
 		observer(d)
 	}
 }
 
-func (r *run) description() trace.Run {
-	return trace.Run{Policy: r.tuning.Policy, Settings: r.tuning.Settings, Hosts: r.tuning.Hosts}
+func (p *pacer) checkRecordings() error {
+	if err := (namedFile{"--trace", p.options.trace}).checkWritable(); err != nil {
+		return err
+	}
+	return namedFile{"--report", p.options.report}.checkWritable()
 }
 
-func (r *run) printDebugLines() {
-	if !r.tuning.Debug {
+// record begins the debug lines, the report and the trace.
+func (p *pacer) record(resumed bool) error {
+	p.printDebugLines()
+	p.recordReport()
+	return p.recordTrace(resumed)
+}
+
+func (p *pacer) description() trace.Run {
+	return trace.Run{Policy: p.options.tuning.Policy, Settings: p.options.tuning.Settings, Hosts: p.options.tuning.Hosts}
+}
+
+func (p *pacer) printDebugLines() {
+	if !p.options.tuning.Debug {
 		return
 	}
-	r.observers = append(r.observers, func(d autothrottle.Decision) {
+	p.observers = append(p.observers, func(d autothrottle.Decision) {
 		if line, ok := trace.DebugLine(d); ok {
-			r.display.Println(line)
+			p.display.Println(line)
 		}
 	})
 }
 
-func (r *run) recordTrace(resumed bool) error {
-	if r.trace == "" {
+func (p *pacer) recordTrace(resumed bool) error {
+	if p.options.trace == "" {
 		return nil
 	}
 	open := trace.Create
 	if resumed {
 		open = trace.Append
 	}
-	writer, err := open(r.trace, r.description())
+	writer, err := open(p.options.trace, p.description())
 	if err != nil {
 		return prefixed("--trace", err)
 	}
-	r.observers = append(r.observers, writer.Record)
-	r.atEnd(func() error { return prefixed("--trace", writer.Close()) })
+	p.observers = append(p.observers, writer.Record)
+	p.atEnd(func() error { return prefixed("--trace", writer.Close()) })
 	return nil
 }
 
-func (r *run) recordReport() {
-	if r.report == "" {
+func (p *pacer) recordReport() {
+	if p.options.report == "" {
 		return
 	}
-	page := report.New("autothrottle " + r.cmd.Name())
-	r.observers = append(r.observers, page.AddRun("", r.description()).Record)
-	r.atEnd(func() error {
-		file, err := os.Create(r.report)
+	page := report.New("autothrottle " + p.cmd.Name())
+	p.observers = append(p.observers, page.AddRun("", p.description()).Record)
+	p.atEnd(func() error {
+		file, err := os.Create(p.options.report)
 		if err == nil {
 			err = errors.Join(page.Write(file), file.Close())
 		}

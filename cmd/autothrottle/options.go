@@ -16,29 +16,21 @@ import (
 // fetchOptions holds the flags that crawl and check share. Most write straight
 // into config.
 type fetchOptions struct {
+	paceOptions
 	config      crawl.Config
-	configFile  string
 	inputs      []string
-	pacing      tuning.Flags
 	refusalText []*regexp.Regexp
-	noAdjust    []*regexp.Regexp
-	redis       string
 	cookies     string
-	tls         tlsOptions
 	render      renderOptions
-
-	quiet, strict          bool
-	trace, report, metrics string
+	strict      bool
 
 	// findFolder, if set, reports whether the arguments name a folder in place of start URLs.
 	findFolder func(args, lists []string) (bool, error)
-
-	tuning tuning.Tuning // set by resolve
 }
 
 func (o *fetchOptions) inputFlags(f *pflag.FlagSet) {
 	f.StringArrayVarP(&o.inputs, "input", "i", nil, "read start URLs from `FILE`, one a line or a CSV column; - is standard input"+repeatable)
-	f.StringVar(&o.configFile, "config", "", "read flags and per-host overrides from a TOML `FILE`")
+	o.configFlag(f)
 }
 
 func (o *fetchOptions) scopeFlags(f *pflag.FlagSet) {
@@ -62,13 +54,11 @@ func (o *fetchOptions) scopeFlags(f *pflag.FlagSet) {
 
 func (o *fetchOptions) paceFlags(f *pflag.FlagSet) {
 	c := &o.config
-	o.pacing.Register(f)
+	o.throttleFlags(f)
 	o.pacing.RegisterConcurrency(f, fmt.Sprintf("at most `N` requests in flight over all hosts (default %d)", crawl.DefaultConcurrency))
 	f.Var((*tuning.Bandwidth)(&c.MaxBandwidth), "max-bandwidth", "cap the download over all hosts, as in 2MB/s")
 	f.Var((*tuning.Bandwidth)(&c.MaxHostBandwidth), "max-bandwidth-per-host", "cap the download from each host")
 	f.Func("group-by", "`KEY` by which hosts share a pace: host (default), domain or ip", setGrouping(&c.GroupBy))
-	f.Func("no-adjust", "answers from URLs that match `REGEX` leave the pace alone"+repeatable, appendPattern(&o.noAdjust))
-	f.StringVar(&o.redis, "redis", "", "share each host's pace with other processes through Redis at `URL`")
 }
 
 func (o *fetchOptions) requestFlags(f *pflag.FlagSet) {
@@ -86,12 +76,8 @@ func (o *fetchOptions) requestFlags(f *pflag.FlagSet) {
 }
 
 func (o *fetchOptions) watchFlags(f *pflag.FlagSet) {
-	f.BoolVarP(&o.quiet, "quiet", "q", false, "show no progress and no summary")
+	o.observerFlags(f)
 	f.BoolVar(&o.strict, "strict", false, "exit 1 if a URL is left throttled, blocked or deferred, or ends in a 5xx or a network error")
-	o.pacing.RegisterDebug(f, "print Scrapy's debug line for each response")
-	f.StringVar(&o.trace, "trace", "", "record every pacing decision in `FILE`, for 'autothrottle replay'")
-	f.StringVar(&o.report, "report", "", "chart the pace in a self-contained HTML `FILE`")
-	f.StringVar(&o.metrics, "metrics", "", "serve Prometheus metrics at `ADDR`; a bare port binds to loopback")
 }
 
 // resolve completes the options from the config file, the URL lists and the
@@ -105,12 +91,12 @@ func (o *fetchOptions) resolve(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	c.Hosts = file.hosts
-	if o.tuning, err = o.pacing.Over(&file.pacing).Resolve(tuning.Adaptive); err != nil {
+	if o.tuning, err = o.paceOver(file); err != nil {
 		return err
 	}
 	c.Concurrency = o.tuning.Concurrency
-	if c.NoAdjust, err = anyOf(o.noAdjust); err != nil {
-		return fmt.Errorf("--no-adjust: %w", err)
+	if c.NoAdjust, err = o.exemptURLs(); err != nil {
+		return err
 	}
 	if c.RefusalText, err = anyOf(o.refusalText); err != nil {
 		return fmt.Errorf("--refusal-text: %w", err)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/redis/go-redis/v9"
+	"github.com/spf13/cobra"
 
 	"github.com/autothrottle/autothrottle"
 	"github.com/autothrottle/autothrottle/internal/cli/progress"
@@ -15,47 +16,59 @@ import (
 	"github.com/autothrottle/autothrottle/redisjob"
 )
 
-// connectRedis joins the job, if there is one, and otherwise shares the pace.
-// A job's workers lease whole hosts, so their pacing stays local.
-func (r *run) connectRedis(pacing *autothrottle.Config) error {
-	// An unset shell variable must not turn one polite client into many.
-	for _, name := range []string{"redis", "job"} {
-		if flag := r.cmd.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() == "" {
-			return usageErrorf("--%s is empty: give it a value, or leave it out", name)
-		}
+// joinJob joins the shared crawl, if there is one.
+func (r *run) joinJob() error {
+	if err := refuseEmpty(r.cmd, "job"); err != nil || r.job == "" {
+		return err
 	}
-	if r.redis == "" {
-		return nil
-	}
-	use := redisconn.Pacing
-	if r.job != "" {
-		use = redisconn.Job
-	}
-	client, err := connect(r.cmd.Context(), r.redis, &use)
+	client, err := r.connectRedis(redisconn.Job)
 	if err != nil {
 		return err
 	}
-	r.atEnd(client.Close)
-	if r.job != "" {
-		job, err := redisjob.New(client, r.job, redisjob.Options{Logger: slog.New(displayHandler{display: r.display})})
-		if err != nil {
-			return usageErrorf("--job: %w", err)
-		}
-		r.config.Job = job
-		return nil
+	job, err := redisjob.New(client, r.job, redisjob.Options{Logger: slog.New(displayHandler{display: r.display})})
+	if err != nil {
+		return usageErrorf("--job: %w", err)
 	}
-	gate := redisgate.New(client, redisgate.Options{OnOutage: r.reportOutage})
-	r.atEnd(func() error { gate.Close(); return nil })
-	pacing.Gate = gate
+	r.config.Job = job
 	return nil
 }
 
-// reportOutage speaks even with --quiet, since losing Redis changes what the crawl does.
-func (r *run) reportOutage(err error) {
+func (p *pacer) sharePace(config *autothrottle.Config) error {
+	if err := refuseEmpty(p.cmd, "redis"); err != nil || p.options.redis == "" {
+		return err
+	}
+	client, err := p.connectRedis(redisconn.Pacing)
 	if err != nil {
-		r.display.Println(fmt.Sprintf("warning: lost Redis (%v): slowing to a cautious local pace", err))
+		return err
+	}
+	gate := redisgate.New(client, redisgate.Options{OnOutage: p.reportOutage})
+	p.atEnd(func() error { gate.Close(); return nil })
+	config.Gate = gate
+	return nil
+}
+
+// refuseEmpty keeps an unset shell variable from turning one polite client into many.
+func refuseEmpty(cmd *cobra.Command, name string) error {
+	if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() == "" {
+		return usageErrorf("--%s is empty: give it a value, or leave it out", name)
+	}
+	return nil
+}
+
+func (p *pacer) connectRedis(use redisconn.Use) (redis.UniversalClient, error) {
+	client, err := connect(p.cmd.Context(), p.options.redis, &use)
+	if err == nil {
+		p.atEnd(client.Close)
+	}
+	return client, err
+}
+
+// reportOutage speaks even with --quiet, since losing Redis changes the pace.
+func (p *pacer) reportOutage(err error) {
+	if err != nil {
+		p.display.Println(fmt.Sprintf("warning: lost Redis (%v): slowing to a cautious local pace", err))
 	} else {
-		r.display.Println("Redis is back: sharing the pace again")
+		p.display.Println("Redis is back: sharing the pace again")
 	}
 }
 

@@ -7,19 +7,17 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-
-	"github.com/autothrottle/autothrottle/internal/cli/tuning"
 )
 
 // reloadOnHangUp makes SIGHUP reread the pace from --config. Without that flag,
 // the signal ends the process as usual.
-func (r *run) reloadOnHangUp() {
-	if r.configFile == "" {
+func (p *pacer) reloadOnHangUp() {
+	if p.options.configFile == "" {
 		return
 	}
 	hangUps, done := make(chan os.Signal, 1), make(chan struct{})
 	signal.Notify(hangUps, syscall.SIGHUP)
-	r.atEnd(func() error {
+	p.atEnd(func() error {
 		close(done) // the signal stays caught, or it would cut short the last writes
 		return nil
 	})
@@ -30,27 +28,27 @@ func (r *run) reloadOnHangUp() {
 				return
 			case <-hangUps:
 			}
-			if err := r.reloadPace(); err != nil {
-				r.display.Println("warning: the pace is unchanged: " + err.Error())
-			} else if !r.quiet {
-				r.display.Println("Reread each host's pace from " + r.configFile + "; other settings need a restart")
+			if err := p.reloadPace(); err != nil {
+				p.display.Println("warning: the pace is unchanged: " + err.Error())
+			} else if !p.options.quiet {
+				p.display.Println("Reread each host's pace from " + p.options.configFile + "; other settings need a restart")
 			}
 		}
 	}()
 }
 
-func (r *run) reloadPace() error {
+func (p *pacer) reloadPace() error {
 	// A pipe has been read to its end, and would now give the defaults.
-	if info, err := os.Stat(r.configFile); err == nil && !info.Mode().IsRegular() {
+	if info, err := os.Stat(p.options.configFile); err == nil && !info.Mode().IsRegular() {
 		return errors.New("--config is not a file that can be read again")
 	}
-	file, err := loadConfig(r.configFile, new(cobra.Command)) // so that it sets none of the running command's flags
+	file, err := loadConfig(p.options.configFile, new(cobra.Command)) // so that it sets none of the running command's flags
 	if err != nil {
 		return err
 	}
-	pace, err := r.pacing.Over(&file.pacing).Resolve(tuning.Adaptive)
+	pace, err := p.options.paceOver(file)
 	if err != nil {
-		return prefixed(r.configFile, err)
+		return prefixed(p.options.configFile, err)
 	}
-	return r.config.Throttle.Reconfigure(pace.Settings, pace.Hosts)
+	return p.throttle.Reconfigure(pace.Settings, pace.Hosts)
 }

@@ -21,7 +21,8 @@ func newRootCommand() *cobra.Command {
 		Short: "Fetch from any site as fast as it can comfortably serve, and no faster",
 		Example: `  autothrottle demo
   autothrottle crawl example.com -o pages.jsonl
-  autothrottle check example.com`,
+  autothrottle check example.com
+  autothrottle run -- scrapy crawl shop`,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -34,6 +35,8 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newCrawlCommand(),
 		newCheckCommand(),
+		newRunCommand(),
+		newProxyCommand(),
 		newDemoCommand(),
 		newLabCommand(),
 		newReplayCommand(),

@@ -12,7 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/autothrottle/autothrottle"
 	"github.com/autothrottle/autothrottle/crawl"
 	"github.com/autothrottle/autothrottle/internal/cli/progress"
 )
@@ -20,20 +19,17 @@ import (
 // A run joins one crawl to its throttle, its observers and the terminal.
 type run struct {
 	*fetchOptions
-	cmd     *cobra.Command
-	display *progress.Display
+	*pacer
 	// job names the shared crawl, if this is one.
 	job string
 	// openOutput, if set, is called once nothing else can refuse the crawl.
 	openOutput func(mark []byte) error
 
-	began     bool
-	observers []func(autothrottle.Decision)
-	cleanups  []func() error
+	began bool
 }
 
 func newRun(cmd *cobra.Command, o *fetchOptions) *run {
-	return &run{fetchOptions: o, cmd: cmd, display: progress.New(cmd.ErrOrStderr())}
+	return &run{fetchOptions: o, pacer: newPacer(cmd, &o.paceOptions)}
 }
 
 // crawl runs the crawl and closes all that it opened.
@@ -46,11 +42,9 @@ func (r *run) crawl() (crawl.Summary, error) {
 		summary, err = crawler.Run(r.cmd.Context())
 		stop()
 	}
-	for _, cleanup := range slices.Backward(r.cleanups) {
-		// A failure to flush is news after Ctrl-C, but not after an earlier failure.
-		if failed := cleanup(); failed != nil && (err == nil || r.interrupted(err)) {
-			err = failed
-		}
+	// A failure to flush is news after Ctrl-C, but not after an earlier failure.
+	if failed := r.close(); failed != nil && (err == nil || r.interrupted(err)) {
+		err = failed
 	}
 	if errors.Is(err, crawl.ErrNoStart) && r.mayBePlainHTTP(err) {
 		err = fmt.Errorf("%w\nA URL without a scheme means https. If the site has none, begin its URL with http://", err)
@@ -75,8 +69,6 @@ func (r *run) mayBePlainHTTP(err error) bool {
 	return schemeless && (notTLS || errors.Is(err, syscall.ECONNREFUSED))
 }
 
-func (r *run) atEnd(cleanup func() error) { r.cleanups = append(r.cleanups, cleanup) }
-
 func (r *run) interrupted(err error) bool {
 	ctx := r.cmd.Context()
 	return errors.Is(err, context.Canceled) || ctx.Err() != nil && errors.Is(err, context.Cause(ctx))
@@ -86,18 +78,15 @@ func (r *run) prepare() (*crawl.Crawler, error) {
 	if err := r.useBrowser(); err != nil {
 		return nil, usageError{err}
 	}
-	pacing := autothrottle.Config{Settings: r.tuning.Settings, Hosts: r.tuning.Hosts}
-	if r.tuning.Debug || r.trace != "" || r.report != "" || r.metrics != "" {
-		pacing.OnDecision = r.observe
-	}
-	if err := r.connectRedis(&pacing); err != nil {
+	if err := r.joinJob(); err != nil {
 		return nil, err
 	}
-	var err error
-	if r.config.Throttle, err = autothrottle.New(pacing); err != nil {
-		return nil, usageError{err}
+	// A job's workers lease whole hosts, so their pacing stays local.
+	if err := r.startThrottle(r.job != ""); err != nil {
+		return nil, err
 	}
 	r.reloadOnHangUp()
+	r.config.Throttle = r.throttle
 	r.config.Resume = r.begin
 	if !r.quiet {
 		r.config.OnWarning = func(message string) { r.display.Println("warning: " + message) }
@@ -106,7 +95,7 @@ func (r *run) prepare() (*crawl.Crawler, error) {
 	if err != nil {
 		return nil, usageError{blameFlag(err)}
 	}
-	return crawler, r.serveMetrics(crawler)
+	return crawler, r.serveMetrics(func() int { return crawler.Progress().Queued })
 }
 
 // blameFlag rewrites an error about a field of crawl.Config in the user's own words.
@@ -121,10 +110,8 @@ func blameFlag(err error) error {
 
 // begin is the first thing to touch a file: the crawl has accepted its state.
 func (r *run) begin(mark []byte) error {
-	for _, file := range []namedFile{{"--trace", r.trace}, {"--report", r.report}} {
-		if err := file.checkWritable(); err != nil {
-			return err
-		}
+	if err := r.checkRecordings(); err != nil {
+		return err
 	}
 	if r.openOutput != nil {
 		if err := r.openOutput(mark); err != nil {
@@ -132,9 +119,7 @@ func (r *run) begin(mark []byte) error {
 		}
 	}
 	r.began = true
-	r.printDebugLines()
-	r.recordReport()
-	return r.recordTrace(mark != nil)
+	return r.record(mark != nil)
 }
 
 func (r *run) showProgress(crawler *crawl.Crawler) (stop func()) {

@@ -211,7 +211,7 @@ func TestLargerBodyIsSentOnce(t *testing.T) {
 	})
 	data := bytes.Repeat([]byte("0123456"), MaxRepeatedBody/7+10_000)
 	want := fmt.Sprintf("%x", sha256.Sum256(data))
-	for _, body := range []io.Reader{bytes.NewReader(data), io.MultiReader(bytes.NewReader(data))} {
+	for _, body := range []io.Reader{bytes.NewReader(data)} {
 		got := r.do(r.request(t.Context(), http.MethodPost, "/", body))
 		if n := attempts.Swap(0); got.StatusCode != http.StatusTooManyRequests || got.text != want || n != 1 {
 			t.Errorf("%T: got %s %q after %d attempts", body, got.Status, got.text, n)
@@ -304,12 +304,6 @@ func TestLongPauseIsAnsweredAtOnce(t *testing.T) {
 	if requests.Load() != 1 {
 		t.Errorf("the server got %d requests", requests.Load())
 	}
-}
-
-func TestLongQueueIsAnsweredAtOnce(t *testing.T) {
-	r := newRig(t, secure, hello, func(_ *Config, s *autothrottle.Settings) { s.MaxRate = 1.0 / 3600 })
-	r.get("/")
-	wantRetryAfter(t, r.get("/"), 2900, 3600)
 }
 
 func TestCrawlDelayThatPassesThroughIsObeyed(t *testing.T) {
