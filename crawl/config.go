@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"io"
+	"io/fs"
 	"net"
 	"net/http"
 	"net/netip"
@@ -13,6 +14,8 @@ import (
 
 	"github.com/autothrottle/autothrottle"
 	"github.com/autothrottle/autothrottle/internal/engine/frontier"
+	"github.com/autothrottle/autothrottle/internal/engine/rendering"
+	"github.com/autothrottle/autothrottle/internal/engine/retry"
 )
 
 // Defaults for the zero fields of a [Config].
@@ -27,11 +30,11 @@ const (
 // Fixed limits of a crawl.
 const (
 	// MaxRedirects is how many redirects one URL may lead through.
-	MaxRedirects = 20
+	MaxRedirects = retry.MaxRedirects
 	// MaxRefusals is how often one URL is asked for while it is refused (see
 	// [autothrottle.Outcome.Refused]). Once a host has only refused URLs left,
 	// they are given up sooner, but not within 12 seconds.
-	MaxRefusals = 20
+	MaxRefusals = retry.MaxRefusals
 )
 
 // A Job is a crawl shared between processes. Package redisjob provides one.
@@ -203,6 +206,26 @@ type Config struct {
 	// will be fetched again, so cutting it off leaves each page exactly once.
 	Resume func(mark []byte) error
 }
+
+// A Folder is a site that a link check reads from files, as a static server would
+// answer for them. Its files are not paced, and robots.txt does not govern them.
+type Folder struct {
+	// Files holds the site. That of an [os.Root] follows no symbolic link out of its folder.
+	Files fs.FS
+	// URL is where the site is to be published. Links below it lead to its files.
+	// Empty means http://folder.invalid/.
+	URL string
+	// CleanURLs lets /page lead to page.html, as some hosts do.
+	CleanURLs bool
+}
+
+// A Renderer runs a page's scripts. Package render provides one. Its one method is given a
+// Document, with the page and a transport for its requests, and returns a Rendering, with the DOM.
+type (
+	Renderer  = rendering.Renderer
+	Document  = rendering.Document  //nolint:revive // see above
+	Rendering = rendering.Rendering //nolint:revive // see above
+)
 
 // HostConfig overrides settings for one host. A zero field overrides nothing.
 type HostConfig struct {

@@ -1,56 +1,70 @@
 package crawl
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
 	"sync/atomic"
 
+	"github.com/zeebo/xxh3"
+
+	"github.com/autothrottle/autothrottle/internal/content/markdown"
+	"github.com/autothrottle/autothrottle/internal/engine/frontier"
+	"github.com/autothrottle/autothrottle/internal/engine/reader"
+	"github.com/autothrottle/autothrottle/internal/engine/result"
+	"github.com/autothrottle/autothrottle/internal/engine/scheduler"
+	"github.com/autothrottle/autothrottle/internal/engine/scope"
+	"github.com/autothrottle/autothrottle/internal/engine/task"
+	"github.com/autothrottle/autothrottle/internal/net/fetch"
+	"github.com/autothrottle/autothrottle/internal/net/folder"
 	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
 
-// agent is the product token that robots.txt and robots meta tags know us by.
-const agent = "autothrottle"
-
 // A Crawler runs one crawl.
 type Crawler struct {
-	cfg     Config
-	starts  []string // canonical
-	scope   *scope
-	headers *headers
-	chooser *chooser
+	cfg      Config
+	starts   []string     // canonical
+	folder   *folder.Site // cfg.Folder
+	chooser  *reader.Chooser
+	markdown markdown.Options
 
 	started   atomic.Bool
-	tally     tally
-	scheduler atomic.Pointer[scheduler] // once it runs
+	tally     result.Tally
+	scheduler atomic.Pointer[scheduler.Scheduler] // once it runs
 }
 
-// New checks cfg, and returns a [*ConfigError] if it is invalid. It touches
-// neither the network nor the disk.
+// New checks cfg, and returns a [*ConfigError] if it is invalid or its fields
+// contradict each other. It touches neither the network nor the disk.
 func New(cfg Config) (*Crawler, error) {
-	if err := cfg.validate(); err != nil {
+	err := cfg.validate()
+	if err != nil {
 		return nil, err
 	}
 	cfg.fillDefaults()
 	c := &Crawler{cfg: cfg, starts: make([]string, len(cfg.Start))}
-	c.scope, c.headers = newScope(&c.cfg), newHeaders(&c.cfg)
-	if err := c.useFolder(); err != nil {
-		return nil, err
-	}
 	for i, typed := range cfg.Start {
-		u, err := weburl.ParseTyped(typed)
-		if err != nil {
-			return nil, &ConfigError{"Start", fmt.Sprintf("has a bad URL, %s: %v", quoteTyped(typed), err)}
+		if c.starts[i], err = weburl.ParseTyped(typed); err != nil {
+			return nil, &ConfigError{"Start", fmt.Sprintf("has a bad URL, %s: %v", task.Quote(typed), err)}
 		}
-		c.starts[i] = u + cfg.routeOf(typed)
-		c.scope.add(weburl.Host(u))
-		c.scope.addFolder(weburl.Host(u), namedFolder(weburl.Path(u)))
-		c.headers.trust(weburl.Origin(u), weburl.Credentials(typed))
+		if cfg.Renderer != nil {
+			c.starts[i] += string(weburl.Route([]byte(typed)))
+		}
 	}
-	c.scope.signIn, c.scope.soleFolder = newSignIn(&c.cfg, c.headers), soleFolder(&c.cfg, c.starts)
-	var err error
-	if c.chooser, err = newChooser(cfg.Follow); err != nil {
-		return nil, err
+	if f := cfg.Folder; f != nil {
+		if c.folder, err = folder.New(f.Files, cmp.Or(f.URL, folder.DefaultURL), f.CleanURLs); err != nil {
+			return nil, &ConfigError{"Folder", fmt.Sprintf("has a bad URL, %s: %v", task.Quote(f.URL), err)}
+		}
+	}
+	if c.chooser, err = reader.NewChooser(cfg.Follow); err != nil {
+		return nil, &ConfigError{"Follow", "has a bad " + err.Error()}
+	}
+	if c.markdown, err = cfg.Markdown.compile(); err != nil {
+		return nil, &ConfigError{"Markdown", err.Error()}
 	}
 	return c, nil
 }
@@ -63,18 +77,99 @@ func (c *Crawler) Run(ctx context.Context) (Summary, error) {
 	if c.started.Swap(true) {
 		return Summary{}, errors.New("a Crawler runs only once")
 	}
-	c.tally.begin()
+	stopClock := c.tally.Time()
 	err := c.run(ctx)
-	c.tally.end()
-	return c.tally.summary(), err
+	stopClock()
+	return Summary(c.tally.Summary()), err
 }
 
-// Progress may be called from any goroutine, callbacks included, before,
-// during and after Run.
+// Progress may be called from any goroutine, callbacks included, before, during and after Run.
 func (c *Crawler) Progress() Progress {
-	p := Progress{Summary: c.tally.summary()}
+	p := Progress{Summary: Summary(c.tally.Summary())}
 	if s := c.scheduler.Load(); s != nil {
-		s.fillProgress(&p)
+		waiting, running := s.Progress(func(key string, records, queued, inFlight int) {
+			p.Hosts, p.InFlight = append(p.Hosts, HostProgress{key, records, queued, inFlight}), p.InFlight+inFlight
+		})
+		if running {
+			p.Queued = waiting
+		}
 	}
 	return p
+}
+
+// startURLs returns the start URLs, which for a folder are all its pages in scope.
+func (c *Crawler) startURLs(within *scope.Scope) ([]string, error) {
+	if c.folder == nil {
+		return c.starts, nil
+	}
+	pages, err := c.folder.Pages()
+	switch {
+	case err != nil:
+		return nil, err
+	case len(pages) == 0:
+		return nil, errors.New("the folder holds no HTML file")
+	}
+	if pages = slices.DeleteFunc(pages, func(u string) bool { return !within.Contains([]byte(u)) }); len(pages) == 0 {
+		return nil, errors.New("the filters leave none of the folder's HTML files")
+	}
+	return pages, nil
+}
+
+// folderClient returns the client that reads the folder, or nil.
+func (c *Crawler) folderClient() *fetch.Client {
+	if c.folder == nil {
+		return nil
+	}
+	return fetch.New(fetch.Options{Timeout: c.cfg.Timeout, MaxBodySize: c.cfg.MaxBodySize, Transport: c.folder})
+}
+
+// settings are those that choose the URLs. The processes of a job must agree on them, and a state notices when they change.
+func (c *Crawler) settings() frontier.Scope {
+	patterns := func(all []*regexp.Regexp) string {
+		var texts []string
+		for _, pattern := range all {
+			texts = append(texts, strconv.Quote(pattern.String()))
+		}
+		slices.Sort(texts)
+		return strings.Join(texts, " ")
+	}
+	cfg, starts := &c.cfg, slices.Compact(slices.Sorted(slices.Values(c.starts)))
+	hostPages := map[string]int{}
+	for name, host := range cfg.Hosts {
+		if host.MaxPages > 0 {
+			hostPages[name] = host.MaxPages
+		}
+	}
+	settings := frontier.Scope{
+		"start URLs":           fmt.Sprintf("%d with digest %016x", len(starts), xxh3.HashString(strings.Join(starts, "\n"))),
+		"include":              patterns(cfg.Include),
+		"exclude":              patterns(cfg.Exclude),
+		"subdomains":           strconv.FormatBool(cfg.Subdomains),
+		"no-follow":            strconv.FormatBool(cfg.NoFollow),
+		"sitemaps":             strconv.FormatBool(cfg.Sitemaps),
+		"ignore-robots":        strconv.FormatBool(cfg.IgnoreRobots),
+		"ignore-traps":         strconv.FormatBool(cfg.IgnoreTraps),
+		"allow-private":        strconv.FormatBool(cfg.AllowPrivate),
+		"max-depth":            strconv.Itoa(cfg.MaxDepth),
+		frontier.PageLimit:     strconv.Itoa(cfg.MaxPages),
+		"max-pages-per-host":   strconv.Itoa(cfg.MaxHostPages),
+		"page limits of hosts": fmt.Sprint(hostPages),
+		"group-by":             [...]string{"host", "domain", "ip"}[cfg.GroupBy],
+	}
+	// These are left out unless they are set, so that a job or state from before they existed still fits.
+	for name, set := range map[string]bool{
+		"no-parent": cfg.NoParent, "dedupe": cfg.Dedupe, "ignore-robots-tags": cfg.IgnoreRobotsTags, "follow-actions": cfg.FollowActions,
+		"next pages": cfg.FollowNext, "assets": cfg.Assets, "download": cfg.OnBody != nil,
+	} {
+		if set {
+			settings[name] = "true"
+		}
+	}
+	if len(cfg.Follow) > 0 {
+		settings["follow"] = fmt.Sprintf("%q", slices.Sorted(slices.Values(cfg.Follow)))
+	}
+	if cfg.Renderer != nil {
+		settings["render"] = map[bool]string{false: "auto", true: "always"}[cfg.RenderAll]
+	}
+	return settings
 }

@@ -104,7 +104,7 @@ func ExampleBadLink() {
 	crawler, err := crawl.New(crawl.Config{
 		Start: []string{site.URL},
 		OnBadLink: func(link crawl.BadLink) error {
-			line := fmt.Sprintln(link.URL, "is", link.Result, "on", link.Referrers)
+			line := fmt.Sprintln(link.URL, "is", link.Result, "on", link.Places[0].Page, "at line", link.Places[0].Line)
 			fmt.Print(strings.ReplaceAll(line, site.URL, ""))
 			return nil
 		},
@@ -115,5 +115,5 @@ func ExampleBadLink() {
 	if _, err := crawler.Run(context.Background()); err != nil {
 		log.Fatal(err)
 	}
-	// Output: /sale is broken on [/books]
+	// Output: /sale is broken on /books at line 2
 }

@@ -2,6 +2,7 @@ package crawl_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -25,7 +26,11 @@ func TestLinkCheck(t *testing.T) {
 
 		var report strings.Builder
 		w.crawl(crawl.Config{MaxBodySize: 1 << 20, OnBadLink: func(l crawl.BadLink) error {
-			fmt.Fprintln(&report, l.URL, l.Result, l.Status, l.Referrers)
+			var pages []string
+			for _, place := range l.Places {
+				pages = append(pages, place.Page)
+			}
+			fmt.Fprintln(&report, l.URL, l.Result, l.Status, slices.Compact(pages))
 			return nil
 		}}, "a.test/")
 		equal(t, "report", strings.ReplaceAll(report.String(), "http://", ""), `a.test/away broken 404 [a.test/two]

@@ -4,14 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"mime"
-
-	"golang.org/x/net/html/charset"
 
 	"github.com/autothrottle/autothrottle/internal/content/extract"
 	"github.com/autothrottle/autothrottle/internal/content/maincontent"
 	"github.com/autothrottle/autothrottle/internal/content/markdown"
-	"github.com/autothrottle/autothrottle/internal/web/robots"
 )
 
 // MarkdownConfig adjusts [Page.Markdown]. Its selectors are those of [Page.Select].
@@ -58,22 +54,19 @@ func (c MarkdownConfig) compile() (options markdown.Options, err error) {
 }
 
 // IsMarkdown reports whether the response is Markdown, by its Content-Type.
-func (p *Page) IsMarkdown() bool {
-	media, _, _ := mime.ParseMediaType(p.ContentType) // a bad parameter still gives the type
-	return media == "text/markdown" || media == "text/x-markdown"
-}
+func (p *Page) IsMarkdown() bool { return p.read.IsMarkdown() }
 
 // Markdown returns the page's main content, with absolute links. A response in
 // Markdown is its own content. If there is none, [Summary.Notices] counts why.
 func (p *Page) Markdown() (string, error) {
 	text, err := p.content()
 	if notice, isEmpty := emptyNotices[err]; isEmpty {
-		if p.task.Sitemap == 0 && p.task.Asset == 0 {
-			p.reader.tally.notice(notice)
+		if p.read.Task.Sitemap == 0 && p.read.Task.Asset == 0 {
+			p.crawler.tally.Notice(notice)
 		}
 		return "", nil
 	}
-	if err != nil || !p.reader.cfg.Markdown.FrontMatter {
+	if err != nil || !p.crawler.cfg.Markdown.FrontMatter {
 		return text, err
 	}
 	document, err := p.Document()
@@ -88,42 +81,17 @@ func (p *Page) Markdown() (string, error) {
 
 func (p *Page) content() (string, error) {
 	if p.IsMarkdown() {
-		return markdown.Own(p.markdownSource())
+		return markdown.Own(p.read.MarkdownSource())
 	}
-	if !p.isHTML {
+	if !p.IsHTML() {
 		return "", errNotText
 	}
 	document, err := p.Document()
 	if err != nil {
 		return "", err
 	}
-	if err := p.makeRoom(); err != nil { // for the work on it
+	if err := p.read.MakeRoom(); err != nil { // for the work on it
 		return "", err
 	}
-	r := p.reader
-	if r.markdown == nil {
-		options, _ := r.cfg.Markdown.compile() // it has been validated
-		r.markdown = &options
-	}
-	return markdown.Convert(document, p.base, *r.markdown)
-}
-
-// markdownSource returns the body of a response in Markdown, in UTF-8.
-func (p *Page) markdownSource() []byte {
-	_, parameters, _ := mime.ParseMediaType(p.ContentType)
-	if encoding, _ := charset.Lookup(parameters["charset"]); encoding != nil {
-		text, _ := encoding.NewDecoder().Bytes(p.Body) // decoders replace what they cannot read
-		return text
-	}
-	return p.Body
-}
-
-// readMarkdown takes the title and the links of a response in Markdown.
-func (r *reader) readMarkdown(t *task, page *Page, succeeded bool) {
-	scanned := r.scanner.Scan(markdown.Links(page.markdownSource()), "text/html; charset=utf-8")
-	asked := r.directives(page.Header, robots.Directives{})
-	page.Title, page.NoIndex = scanned.Title, asked.NoIndex
-	if succeeded && !r.onlyAsset(t) && r.followsLinks(t) {
-		r.readLinks(t, page, scanned, asked.NoFollow)
-	}
+	return markdown.Convert(document, p.read.Base, p.crawler.markdown)
 }

@@ -2,22 +2,17 @@ package crawl
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 
-	"github.com/zeebo/xxh3"
 	"golang.org/x/net/html"
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/autothrottle/autothrottle/internal/content/extract"
-	"github.com/autothrottle/autothrottle/internal/engine/frontier"
-	"github.com/autothrottle/autothrottle/internal/web/weburl"
+	"github.com/autothrottle/autothrottle/internal/engine/reader"
+	"github.com/autothrottle/autothrottle/internal/engine/result"
+	"github.com/autothrottle/autothrottle/internal/engine/task"
 )
-
-// maxSelectors bounds a worker's cache of compiled selectors.
-const maxSelectors = 256
 
 // A Page is a response. It, its Body and its selections are valid only during
 // the call that receives it, and from one goroutine at a time.
@@ -27,15 +22,25 @@ type Page struct {
 	Header  http.Header
 	Body    []byte // decompressed; HTML is converted to UTF-8
 
-	reader    *reader
-	task      *task
-	isHTML    bool
-	base      weburl.Base
-	document  *html.Node
-	selected  *extract.Document
-	canonical string // with Dedupe
-	earlier   *memo  // in a refresh
-	followed  []frontier.Request
+	read    *reader.Page
+	crawler *Crawler
+}
+
+// onPage shows the reader's pages to OnPage, if there is one.
+func (c *Crawler) onPage() func(*reader.Page) error {
+	if c.cfg.OnPage == nil {
+		return nil
+	}
+	return func(read *reader.Page) error {
+		t := read.Task
+		p := &Page{Record(read.Record), Request{URL: t.FirstURL(), Method: http.MethodGet, Priority: t.Priority()}, read.Header, read.Body, read, c}
+		if r, own := &p.Request, t.Own; own != nil {
+			r.Method, r.Header, r.Body, r.Exempt, r.Tag = own.Method, own.Header, own.Body, own.Exempt, own.Tag
+		}
+		err := c.cfg.OnPage(p)
+		read.Record = result.Record(p.Record)
+		return err
+	}
 }
 
 // A Request is a request of the caller's own. It is stored with the crawl's
@@ -54,11 +59,11 @@ type Request struct {
 }
 
 // IsHTML reports whether the page is HTML, by its Content-Type or, without one, its start.
-func (p *Page) IsHTML() bool { return p.isHTML }
+func (p *Page) IsHTML() bool { return p.read.IsHTML }
 
 // BaseURL returns the URL that the page's links are relative to.
 func (p *Page) BaseURL() string {
-	u, err := p.base.Resolve("")
+	u, err := p.read.Base.Resolve("")
 	if err != nil {
 		return p.FinalURL
 	}
@@ -67,47 +72,31 @@ func (p *Page) BaseURL() string {
 
 // Document returns the page's tree, which is built on first use. A page that
 // is not HTML has an empty one.
-func (p *Page) Document() (*html.Node, error) {
-	var err error
-	switch {
-	case p.document != nil:
-	case p.isHTML:
-		if err = p.makeRoom(); err == nil {
-			p.document, err = extract.Parse(p.Body)
-		}
-	default:
-		p.document = &html.Node{Type: html.DocumentNode}
-		if extract.IsJSON(p.ContentType, p.Body) {
-			err = p.makeRoom()
-		}
-	}
-	return p.document, err
-}
+func (p *Page) Document() (*html.Node, error) { return p.read.Tree() }
 
-// makeRoom waits until the memory budget can take a tree of the page.
-func (p *Page) makeRoom() error {
-	return p.task.lease.Take(p.reader.ctx, extract.TreeSize(p.Body))
-}
+// AbsoluteURL returns where a reference on the page leads, with its fragment.
+// One that is not for HTTP, such as "mailto:", or is not valid, is returned as it is.
+func (p *Page) AbsoluteURL(ref string) string { return p.read.AbsoluteURL(ref) }
 
 // Select returns the matches of a selector: CSS, which may end in ::text,
 // ::attr(name) or ::url(name); XPath; or, if it begins with "$", JSONPath over a
 // JSON response or the page's JSON-LD.
 func (p *Page) Select(selector string) ([]Selection, error) {
-	if _, err := p.selectable(); err != nil {
+	document, err := p.read.Document()
+	if err != nil {
 		return nil, err
 	}
-	return Selection{page: p}.Select(selector)
+	return Selection{page: p.read, document: document}.Select(selector)
 }
 
-func (p *Page) selectable() (*extract.Document, error) {
-	root, err := p.Document()
-	if p.selected == nil && err == nil {
-		p.selected = &extract.Document{Body: p.Body, Absolute: p.AbsoluteURL}
-		if p.isHTML {
-			p.selected.Root = root
-		}
+// CompareBy has a refresh compare the page by what has been taken from it, so that a
+// timestamp elsewhere in its body is no change. Call it in the first crawl too.
+// If taken is as it was, it sets Change to [Unchanged] and reports true.
+func (p *Page) CompareBy(taken []byte) (unchanged bool) {
+	if p.read.CompareBy(taken) && p.Change == Changed {
+		p.Change = Unchanged
 	}
-	return p.selected, err
+	return p.Change == Unchanged
 }
 
 // Emit adds an item to the page's record.
@@ -117,82 +106,28 @@ func (p *Page) Emit(item any) { p.Items = append(p.Items, item) }
 // already met one with the same method, URL and body. It need not be in scope,
 // but robots.txt and the limits on depth and pages hold.
 func (p *Page) Follow(r Request) error {
-	u, err := p.base.Resolve(r.URL)
+	u, err := p.read.Base.Resolve(r.URL)
 	if err != nil {
-		return fmt.Errorf("cannot follow %s: %w", quoteTyped(r.URL), err)
+		return fmt.Errorf("cannot follow %s: %w", task.Quote(r.URL), err)
 	}
-	own := &ownRequest{Method: strings.ToUpper(cmp.Or(r.Method, http.MethodGet)), Body: r.Body, Exempt: r.Exempt, Tag: r.Tag}
-	for _, field := range fieldsOf(r.Header) {
-		if own.Header == nil {
-			own.Header = http.Header{}
-		}
-		own.Header.Add(field.Name, field.Value)
-	}
-	if err := own.check(); err != nil {
+	own, err := task.NewRequest(strings.ToUpper(r.Method), r.Header, r.Body)
+	if err != nil {
 		return fmt.Errorf("cannot follow %w", err)
 	}
-	if p.reader.scope.tooDeep(p.Depth + 1) {
-		p.reader.tally.cut(LimitDepth, 1)
-		return nil
-	}
-	p.followed = append(p.followed, frontier.Request{
-		Key: p.reader.keys.of(u), URL: u, Depth: p.Depth + 1, Priority: r.Priority,
-		Payload: detail{Own: own}.payload(), Identity: identity(own.Method, u, own.Body),
-	})
+	own.Exempt, own.Tag = r.Exempt, r.Tag
+	p.read.Follow(u, own, r.Priority)
 	return nil
-}
-
-func (r *ownRequest) check() error {
-	if !httpguts.ValidHeaderFieldName(r.Method) || r.Method == http.MethodConnect {
-		return errors.New("a request with an invalid method")
-	}
-	if err := checkHeader(r.Header); err != nil {
-		return fmt.Errorf("a request whose header %w", err)
-	}
-	return nil
-}
-
-// identity is what makes two requests the same.
-func identity(method, u string, body []byte) string {
-	if method == http.MethodGet && len(body) == 0 {
-		return u
-	}
-	return fmt.Sprintf("%s %x %s", method, xxh3.Hash128(body).Bytes(), u)
-}
-
-// identity is that of the present hop.
-func (t *task) identity() string { return identity(t.method(), t.url, t.body()) }
-
-func (t *task) request() Request {
-	r := Request{URL: t.firstURL(), Method: http.MethodGet, Priority: t.entry.Priority}
-	if t.Again {
-		r.Priority--
-	}
-	if own := t.Own; own != nil {
-		r.Method, r.Header, r.Body, r.Exempt, r.Tag = own.Method, own.Header, own.Body, own.Exempt, own.Tag
-	}
-	return r
-}
-
-// ownHeader is the caller's header, without what described a body that a redirect has dropped.
-func (t *task) ownHeader() http.Header {
-	header := t.Own.Header
-	if t.AsGET {
-		header = header.Clone()
-		header.Del("Content-Type")
-		header.Del("Content-Encoding")
-	}
-	return header
 }
 
 // A Selection is one match of a selector: an element, a text, an attribute's value or a JSON value.
 type Selection struct {
-	page  *Page
-	match extract.Match
+	page     *reader.Page
+	document *extract.Document
+	match    extract.Match
 }
 
 // Text returns the match's text. Of a JSON value that is not a string, that is its JSON.
-func (s Selection) Text() string { return s.page.selected.Value(s.match).Text }
+func (s Selection) Text() string { return s.document.Value(s.match).Text }
 
 // node returns the match's element or text, which is empty if it has none.
 func (s Selection) node() *html.Node { return cmp.Or(s.match.Node, &html.Node{Type: html.TextNode}) }
@@ -208,21 +143,13 @@ func (s Selection) HTML() string { return extract.HTML(s.node()) }
 
 // Select returns the matches of a selector within this one.
 func (s Selection) Select(selector string) ([]Selection, error) {
-	r := s.page.reader
-	compiled := r.selectors[selector]
-	if compiled == nil {
-		var err error
-		if compiled, err = extract.Compile(selector); err != nil {
-			return nil, err
-		}
-		if r.selectors == nil || len(r.selectors) >= maxSelectors {
-			r.selectors = map[string]*extract.Selector{}
-		}
-		r.selectors[selector] = compiled
+	compiled, err := s.page.Compile(selector)
+	if err != nil {
+		return nil, err
 	}
 	var matches []Selection
-	for match := range s.page.selected.Matches(compiled, s.match) {
-		matches = append(matches, Selection{s.page, match})
+	for match := range s.document.Matches(compiled, s.match) {
+		matches = append(matches, Selection{s.page, s.document, match})
 	}
-	return matches, s.page.selected.Err()
+	return matches, s.document.Err()
 }

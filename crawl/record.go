@@ -1,9 +1,14 @@
 package crawl
 
 import (
-	"net/http"
-	"net/netip"
 	"time"
+
+	"github.com/autothrottle/autothrottle/internal/engine/credentials"
+	"github.com/autothrottle/autothrottle/internal/engine/linkcheck"
+	"github.com/autothrottle/autothrottle/internal/engine/reader"
+	"github.com/autothrottle/autothrottle/internal/engine/rendering"
+	"github.com/autothrottle/autothrottle/internal/engine/result"
+	"github.com/autothrottle/autothrottle/internal/net/guard"
 )
 
 // A Record says what became of one URL.
@@ -28,62 +33,57 @@ type Record struct {
 }
 
 // Result classifies a [Record].
-type Result string
+type Result = result.Result
 
 // The results.
 const (
-	Fetched    Result = "fetched"    // a complete answer with a status below 400
-	Redirected Result = "redirected" // leads to a page with its own record, or out of scope
-	Broken     Result = "broken"     // an error status, a network failure or a limit passed
-	Throttled  Result = "throttled"  // still refused after as many attempts as MaxRefusals allows
-	Blocked    Result = "blocked"    // a firewall's challenge came in its place, or the host has banned us
-	Deferred   Result = "deferred"   // left for a later run: the host ordered a wait past MaxWait or, with State or a Job, went down
-	Forbidden  Result = "forbidden"  // by robots.txt or the private-address guard
+	Fetched    = result.Fetched    // a complete answer with a status below 400
+	Redirected = result.Redirected // leads to a page with its own record, or out of scope
+	Broken     = result.Broken     // an error status, a network failure or a limit passed
+	Throttled  = result.Throttled  // still refused after as many attempts as MaxRefusals allows
+	Blocked    = result.Blocked    // a firewall's challenge came in its place, or the host has banned us
+	Deferred   = result.Deferred   // left for a later run: the host ordered a wait past MaxWait or, with State or a Job, went down
+	Forbidden  = result.Forbidden  // by robots.txt or the private-address guard
 )
 
 // Change says how a page compares with the previous crawl.
-type Change string
+type Change = result.Change
 
 // The changes. A page that could not be compared, because it failed for a
 // reason that may pass, has none.
 const (
-	Added     Change = "new"
-	Changed   Change = "changed"
-	Unchanged Change = "unchanged"
-	Gone      Change = "gone"
+	Added     = result.Added
+	Changed   = result.Changed
+	Unchanged = result.Unchanged
+	Gone      = result.Gone
 )
 
-// An Exchange is one request and its response. It is valid only during the
-// call that receives it.
-type Exchange struct {
-	Time    time.Time  // when the request left
-	Address netip.Addr // of the server; zero behind a proxy
+// An Exchange is one request and its response, valid only during the call that receives it.
+// Its fields are the Time and the server's Address; the request's Method, URL, RequestHeader and
+// RequestBody, as sent; and the response's Proto, Status, Header and Body, still in its
+// Content-Encoding. For a 304 in a refresh, Original is the response that still holds.
+type Exchange = result.Exchange
 
-	Method        string
-	URL           string
-	RequestHeader http.Header // as sent, with Host, cookies and credentials
-	RequestBody   []byte
+// A Capture identifies an earlier [Exchange] for the same URL, by its Time and the SHA1 of its body.
+type Capture = result.Capture
 
-	Proto  string // such as "HTTP/1.1"
-	Status int
-	Header http.Header // without Transfer-Encoding
-	Body   []byte      // as sent: still in its Content-Encoding, but not chunked
+// A BadLink is a link that did not work. It has the URL, FinalURL, Status, Result and Err of a
+// [Record], and the Places where it stands. Of the results, only [Broken] shows that the link is at fault.
+type BadLink = linkcheck.BadLink
 
-	// Original is set for a 304 in a refresh: it is the response that still holds.
-	Original *Capture
-}
+// A Place is the Page that holds a link, its Line there (from 1; 0 in a sitemap or a header) and its Text.
+type Place = linkcheck.Place
 
-// A BadLink is a link that did not work. Its Result is Broken, Throttled, Blocked,
-// Deferred or Forbidden, and only the first shows that the link is at fault.
-type BadLink struct {
-	URL       string
-	FinalURL  string
-	Status    int
-	Result    Result
-	Err       error
-	Referrers []string // the pages that hold the link, sorted; none for a start URL that nothing links to
-	Places    []Place  // where in those pages it stands
-}
+var (
+	// ErrNoStart is returned by [Crawler.Run], together with the first cause, when no start URL could be fetched.
+	ErrNoStart = result.ErrNoStart
+	// ErrDisallowed is in the record of a URL that robots.txt forbids.
+	ErrDisallowed = result.ErrDisallowed
+	// ErrPrivateAddress is in the record of a URL that leads to a private address without [Config.AllowPrivate].
+	ErrPrivateAddress = guard.ErrPrivateAddress
+	// ErrNoFragment is the error of a [BadLink] whose page has no element with the id or name that it asks for.
+	ErrNoFragment = linkcheck.ErrNoFragment
+)
 
 // A Summary counts what one call of [Crawler.Run] has done.
 type Summary struct {
@@ -108,20 +108,43 @@ type Summary struct {
 }
 
 // Limit names a reason for leaving URLs out of a crawl, in words for people.
-type Limit string
+type Limit = result.Limit
 
 // The limits that [Summary.Cut] counts.
 const (
-	LimitDepth     Limit = "depth limit"
-	LimitPages     Limit = "page limit"
-	LimitHostPages Limit = "page limit of a host"
-	LimitRepeats   Limit = "repeating path"
-	LimitEndless   Limit = "endless series, such as a calendar"
-	LimitCopies    Limit = "copies of a page, as with session numbers"
+	LimitDepth     = result.LimitDepth     // MaxDepth
+	LimitPages     = result.LimitPages     // MaxPages
+	LimitHostPages = result.LimitHostPages // MaxHostPages
+	LimitRepeats   = result.LimitRepeats   // a path that repeats itself
+	LimitEndless   = result.LimitEndless   // a series without end, such as a calendar
+	LimitCopies    = result.LimitCopies    // copies of a page, as with session numbers
+	LimitImports   = result.LimitImports   // past eight levels of @import
+	LimitParent    = result.LimitParent    // NoParent
+	LimitActions   = result.LimitActions   // links that may act on the account; see FollowActions
+	LimitNoFollow  = result.LimitNoFollow
 )
 
 // A Notice says, in words for people, why a page may not be what the user wanted.
-type Notice string
+type Notice = result.Notice
+
+// The notices that [Summary.Notices] counts, besides those of [Page.Markdown].
+const (
+	NoticeNotIncluded     = reader.NoticeNotIncluded       // no link of a start URL matches Include
+	NoticeExcluded        = reader.NoticeExcluded          // all its links match Exclude
+	NoticeSubdomain       = reader.NoticeSubdomain         // they lead only to other hosts of its domain
+	NoticeOtherHosts      = reader.NoticeOtherHosts        // they lead only to other sites
+	NoticeNoLinks         = reader.NoticeNoLinks           // it has none
+	NoticeJSON            = reader.NoticeJSON              // it is JSON, of which nothing was made
+	NoticeParent          = reader.NoticeParent            // a page above the start URL's folder; see NoParent
+	NoticeCopy            = reader.NoticeCopy              // a likely copy of another page; see Dedupe
+	NoticeCopyDropped     = reader.NoticeCopyDropped       // a copy that Dedupe has left out
+	NoticeUnread          = reader.NoticeUnread            // a large body that was not downloaded; see SkipMedia
+	NoticeFragmentsUnread = reader.NoticeFragmentsUnread   // a page whose fragments could not be checked
+	NoticeSignIn          = credentials.NoticeSignIn       // a URL that led to a sign-in page
+	NoticeShell           = rendering.NoticeShell          // a page that needs a Renderer
+	NoticePartDisallowed  = rendering.NoticePartDisallowed // rendered without a part that robots.txt forbids
+	NoticePartFailed      = rendering.NoticePartFailed     // rendered without a part that could not be fetched
+)
 
 // Progress is a running crawl at one moment.
 type Progress struct {

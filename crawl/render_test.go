@@ -108,7 +108,7 @@ func TestCheckFollowsRoutes(t *testing.T) {
 		w.on("a.test/api//a", page("a", "/gone"))
 		var bad []string
 		w.crawl(crawl.Config{Renderer: apiRenderer{}, OnBadLink: func(link crawl.BadLink) error {
-			bad = append(append(bad, link.URL), link.Referrers...)
+			bad = append(bad, link.URL, link.Places[0].Page)
 			return nil
 		}}, "a.test/")
 		equal(t, "bad links", strings.Join(bad, " "), "http://a.test/gone http://a.test/#/a")
@@ -208,7 +208,9 @@ func TestFolderAnswersItsPagesRequests(t *testing.T) {
 		files := fstest.MapFS{"app.js": {}, "a.html": {Data: []byte(shell)}, "api/a.html": {Data: []byte(`<a href="/gone">gone</a>`)}, "index.html": {}}
 		var referrers []string
 		w.crawl(crawl.Config{Renderer: apiRenderer{}, Folder: &crawl.Folder{Files: files}, OnBadLink: func(link crawl.BadLink) error {
-			referrers = append(referrers, link.Referrers...)
+			for _, place := range link.Places {
+				referrers = append(referrers, place.Page)
+			}
 			return nil
 		}})
 		equal(t, "referrers", strings.Join(referrers, " "), "http://folder.invalid/a.html http://folder.invalid/api/a.html")

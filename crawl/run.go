@@ -1,13 +1,29 @@
 package crawl
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"net/netip"
 	"sync"
 	"time"
 
+	"github.com/autothrottle/autothrottle/internal/engine/credentials"
+	"github.com/autothrottle/autothrottle/internal/engine/fetcher"
+	"github.com/autothrottle/autothrottle/internal/engine/frontier"
+	"github.com/autothrottle/autothrottle/internal/engine/history"
+	"github.com/autothrottle/autothrottle/internal/engine/linkcheck"
+	"github.com/autothrottle/autothrottle/internal/engine/reader"
+	"github.com/autothrottle/autothrottle/internal/engine/rendering"
+	"github.com/autothrottle/autothrottle/internal/engine/result"
+	"github.com/autothrottle/autothrottle/internal/engine/retry"
+	"github.com/autothrottle/autothrottle/internal/engine/scheduler"
+	"github.com/autothrottle/autothrottle/internal/engine/scope"
+	"github.com/autothrottle/autothrottle/internal/engine/task"
 	"github.com/autothrottle/autothrottle/internal/engine/trap"
+	"github.com/autothrottle/autothrottle/internal/engine/worker"
+	"github.com/autothrottle/autothrottle/internal/engine/writer"
 	"github.com/autothrottle/autothrottle/internal/net/bandwidth"
 	"github.com/autothrottle/autothrottle/internal/net/fetch"
 	"github.com/autothrottle/autothrottle/internal/net/guard"
@@ -15,107 +31,147 @@ import (
 )
 
 const (
-	// maxIdleConnections is enough for a few hundred busy hosts. With TLS,
-	// each holds some tens of kilobytes.
+	// maxIdleConnections is enough for a few hundred busy hosts. With TLS, each holds some tens of kilobytes.
 	maxIdleConnections = 2048
 	// reservedFiles are left for look-ups, the state and the caller.
 	reservedFiles = 2*fetch.MaxLookups + 64
 )
 
-// A stopper lets any part end the crawl, and see that it has ended.
-type stopper struct {
-	ctx    context.Context // ends with the caller's, or with the first failure
-	cancel context.CancelCauseFunc
-}
-
-// fail stops the crawl if err is not nil, and reports whether it was.
-func (s stopper) fail(err error) bool {
-	if err != nil {
-		s.cancel(err)
-	}
-	return err != nil
-}
-
-// An assembly is the parts of one crawl, joined. No part knows it, and each has
-// its own lock or none. A URL moves through them one way:
+// A pipeline is the parts of one crawl. A URL moves through them one way, and its links return to the frontier:
 //
-//	frontier → scheduler → fetcher → judge → reader → ledger → frontier
+//	frontier → scheduler → fetcher → retry → reader → writer
 //
-// A worker carries it from the scheduler to the ledger, or back to the scheduler
-// if it is to be asked for again.
-type assembly struct {
-	stopper
-	scheduler *scheduler
-	fetcher   *fetcher
-	ledger    *ledger
-	seeder    *seeder
+// A worker carries it from the scheduler to the writer, or back to the scheduler if it is to be requested again.
+type pipeline struct {
+	worker.Options
+	client *fetch.Client
+	check  *linkcheck.Check // nil outside a link check
 }
 
 func (c *Crawler) run(outer context.Context) (err error) {
 	ctx, cancel := context.WithCancelCause(outer)
 	defer cancel(nil)
-	st, err := c.openStorage(ctx)
+	urls, store, err := c.openFrontier(ctx)
 	if err != nil {
 		return err
 	}
-	a := c.assemble(stopper{ctx, cancel}, st)
-	defer func() {
-		a.fetcher.client.Close()
-		if closeErr := st.frontier.Close(); err == nil {
-			err = closeErr
-		}
-	}()
-	c.tally.update(func(s *Summary) { s.Earlier, s.Unanswered = st.pass.Pages, st.pass.Unanswered })
-	c.scheduler.Store(a.scheduler)
-	if err := c.begin(a, st); err != nil {
+	defer func() { err = cmp.Or(err, urls.Close()) }()
+	past, err := history.Open(history.Options{
+		Ctx: ctx, Dir: c.cfg.State, Store: store, Settings: c.settings,
+		Refresh: c.cfg.Refresh, RetryFailed: c.cfg.RetryFailed, Archive: c.cfg.OnExchange != nil, Dedupe: c.cfg.Dedupe,
+	})
+	if err != nil {
 		return err
 	}
-	defer c.chooser.report(a.ledger.warn)
-	return a.crawl(outer)
+	p := c.assemble(task.Stopper{Ctx: ctx, Cancel: cancel}, urls, past)
+	defer p.client.Close()
+	c.scheduler.Store(p.Scheduler)
+	if err := c.seed(p); err != nil {
+		return err
+	}
+	defer c.chooser.Report(p.Writer.Warn)
+
+	finished, left := p.crawl()
+	stopped := context.Cause(ctx)
+	if err = p.Writer.Close(finished && stopped == nil, left); err == nil && p.check != nil {
+		err = p.check.Report(c.cfg.OnBadLink)
+	}
+	if stopped != nil && outer.Err() != nil && errors.Is(stopped, context.Cause(outer)) {
+		return cmp.Or(err, outer.Err())
+	}
+	return cmp.Or(stopped, err, p.Writer.StartError())
 }
 
-func (c *Crawler) assemble(stop stopper, st storage) *assembly {
-	cfg := &c.cfg
-	st.frontier = deduping(cfg, st.frontier)
-	jar := newCookies(stop, cfg, st.frontier)
-	client, resolve, maxWorkers := c.connect(stop.ctx)
-	keys := &slotKeys{grouping: cfg.GroupBy, resolve: resolve}
-	total := bandwidth.New(cfg.MaxBandwidth)
-
-	ledger := &ledger{stopper: stop, cfg: cfg, frontier: st.frontier, tally: &c.tally, pass: st.pass, savedPass: st.saved, cookies: jar}
-	if cfg.checksLinks() {
-		ledger.links = newLinkReport(st.store)
+// openFrontier returns the frontier, which is the store unless there is a Job.
+func (c *Crawler) openFrontier(ctx context.Context) (urls frontier.Frontier, store *frontier.Store, err error) {
+	switch {
+	case c.cfg.Job != nil:
+		urls, err = c.cfg.Job.Join(ctx, c.settings())
+	case c.cfg.State != "":
+		store, err = frontier.Open(c.cfg.State)
+		urls = store
+	default:
+		store = frontier.Temporary()
+		urls = store
 	}
-	judge := &judge{cfg: cfg, tally: &c.tally, warn: ledger.warn}
-	fetcher := &fetcher{
-		ctx: stop.ctx, stop: stop.cancel, cfg: cfg, client: client, headers: c.headers, cookies: jar,
-		lag: lag.NewMeter(), bandwidth: total, tally: &c.tally, judge: judge,
+	if c.cfg.Dedupe {
+		urls = trap.Dedupe(urls)
 	}
-	reading := readerParts{
-		stopper: stop, cfg: cfg, frontier: st.frontier, scope: c.scope, keys: keys, tally: &c.tally,
-		kept: new(kept), copies: new(trap.Copies), mentioned: new(trap.Copies), chooser: c.chooser, listed: &listedPages{listed: map[string]bool{}}, warn: ledger.warn,
-	}
-	stages := stages{
-		stopper: stop, cfg: cfg, fetcher: fetcher, judge: judge, ledger: ledger, keys: keys, holds: st.frontier.Holds, files: c.folderClient(),
-		redirects: &redirects{ctx: stop.ctx, frontier: st.frontier, scope: c.scope},
-		memory:    &memory{ctx: stop.ctx, frontier: st.frontier, refreshing: st.pass.Refresh, rereading: st.pass.Reread, archiving: cfg.OnExchange != nil},
-	}
-	scheduler := newScheduler(schedulerParts{
-		stopper: stop, cfg: cfg, frontier: st.frontier, judge: judge, tally: &c.tally, bandwidth: total,
-		maxWorkers: maxWorkers, backlogged: ledger.backlogged, onNote: c.scope.applyNote, inFolder: c.scope.folder.Holds,
-		newWorker: func() func(*task) step { return (&worker{stages: stages, reader: newReader(reading)}).run },
-	}, st.pass)
-	ledger.hosts, judge.backlog, stages.slotFreed = scheduler, scheduler.backlog, scheduler.slotFreed
-	reading.errands = &errands{ctx: stop.ctx, folder: c.scope.folder, keys: keys, desk: scheduler}
-
-	return &assembly{
-		stopper: stop, scheduler: scheduler, fetcher: fetcher, ledger: ledger,
-		seeder: &seeder{ctx: stop.ctx, frontier: st.frontier, scope: c.scope, keys: keys, tally: &c.tally},
-	}
+	return urls, store, err
 }
 
-// connect returns the crawl's client, and how many workers the limit on open files allows.
-func (c *Crawler) connect(ctx context.Context) (client *fetch.Client, resolve func(host string) []netip.Addr, workers int) {
+// assemble makes each part from its share of the Config and from parts that were made before it.
+func (c *Crawler) assemble(stop task.Stopper, urls frontier.Frontier, past *history.History) *pipeline {
+	cfg, tally := &c.cfg, &c.tally
+	durable, shared, archive := cfg.State != "" || cfg.Job != nil, cfg.Job != nil, cfg.OnExchange != nil
+	p := &pipeline{Options: worker.Options{Stopper: stop, History: past, SlowReading: cfg.OnPage != nil || cfg.Renderer != nil}}
+
+	// A link check differs from a crawl in these, and in nothing else.
+	newGoal, reach := func(*reader.Reader) reader.Goal { return reader.Collect{NoFollow: cfg.NoFollow} }, scope.Nowhere
+	checks := cfg.OnBadLink != nil
+	if checks {
+		p.check = linkcheck.New(past.Store, cfg.Fragments)
+		if newGoal, reach = p.check.NewGoal, scope.Anywhere; cfg.SkipOutside {
+			reach = scope.OwnHosts
+		}
+	}
+
+	within := scope.New(scope.Options{
+		Starts: c.starts, Folder: c.folder, Include: cfg.Include, Exclude: cfg.Exclude, Subdomains: cfg.Subdomains, NoParent: cfg.NoParent,
+		NoFollow: cfg.NoFollow, MaxDepth: cfg.MaxDepth, Assets: cfg.Assets, Reach: reach, Announce: urls.Announce,
+	})
+	hostHeaders := map[string]http.Header{}
+	for name, host := range cfg.Hosts {
+		hostHeaders[name] = host.Header
+	}
+	keeper := credentials.New(credentials.Options{
+		Stopper: stop, Frontier: urls, Durable: durable, Scope: within, Tally: tally,
+		Typed: cfg.Start, Header: cfg.Header, HostHeaders: hostHeaders, Cookies: cfg.Cookies, Jar: cfg.Jar, FollowActions: cfg.FollowActions,
+	})
+	client, keys, workers := c.connect(stop.Ctx)
+	total, targets := bandwidth.New(cfg.MaxBandwidth), new(retry.Targets)
+	p.client = client
+
+	p.Scheduler = scheduler.New(scheduler.Options{
+		Stopper: stop, Frontier: urls, Throttle: cfg.Throttle, Scope: within, Keys: keys, Tally: tally,
+		Workers: workers, Bandwidth: total, MaxPages: cfg.MaxPages, Pass: past.Pass.Number, Pages: past.Pass.Pages,
+		HostBandwidth: func(key string) int64 { return cmp.Or(cfg.Hosts[key].MaxBandwidth, cfg.MaxHostBandwidth) },
+		MaxHostPages:  func(name string) int { return cmp.Or(cfg.Hosts[name].MaxPages, cfg.MaxHostPages) },
+		ReadRobots:    !cfg.IgnoreRobots || cfg.Sitemaps, ObeyRobots: !cfg.IgnoreRobots, Durable: durable, Shared: shared,
+		GivenUp: retry.GivenUp, Closed: targets.Forget,
+	})
+	p.Writer = writer.New(writer.Options{
+		Stopper: stop, Frontier: urls, Scheduler: p.Scheduler, History: past, Credentials: keeper, Tally: tally, Durable: durable, Shared: shared,
+		OnRecord: cfg.onRecord, OnExchange: cfg.OnExchange, OnWarning: cfg.OnWarning, Checkpoint: cfg.Checkpoint,
+	})
+	p.Fetcher = fetcher.New(fetcher.Options{
+		Stopper: stop, Client: client, Files: c.folderClient(), Credentials: keeper, Lag: lag.NewMeter(), Bandwidth: total, Tally: tally,
+		UserAgent: cfg.UserAgent, Archive: archive, NoAdjust: cfg.NoAdjust,
+		Accepted: cfg.AcceptStatuses, RefusalStatuses: cfg.RefusalStatuses, RefusalText: cfg.RefusalText,
+	})
+	p.Retry = retry.New(retry.Options{
+		Stopper: stop, Frontier: urls, Scope: within, Targets: targets, Tally: tally,
+		KeyOf: keys.Of, Acts: keeper.Acts, Backlog: p.Scheduler.Backlog, Warn: p.Writer.Warn,
+		Retries: cfg.Retries, Accepted: cfg.AcceptStatuses, Hasty: checks, Routes: cfg.Renderer != nil,
+	})
+	p.Browser = rendering.New(rendering.Options{
+		Stopper: stop, Renderer: cfg.Renderer, Scheduler: p.Scheduler, Folder: c.folder, Tally: tally,
+		All: cfg.RenderAll, Assets: cfg.Assets, Archive: archive, Timeout: cfg.Timeout, MaxSize: cfg.MaxBodySize,
+	})
+	obeyTags := !cfg.IgnoreRobots && !cfg.IgnoreRobotsTags
+	p.Readers = reader.Share(reader.Options{
+		Stopper: stop, Frontier: urls, Scope: within, Credentials: keeper, Browser: p.Browser, Tally: tally,
+		KeyOf: keys.Of, Warn: p.Writer.Warn, NewGoal: newGoal,
+		Chooser: c.chooser, FollowNext: cfg.FollowNext, ObeyNoFollow: obeyTags && !checks, IgnoreTraps: cfg.IgnoreTraps, Sitemaps: cfg.Sitemaps,
+		Resources: cfg.Assets || checks, Targets: cfg.Fragments, ObeyNoIndex: obeyTags, Dedupe: cfg.Dedupe, Hints: !checks,
+		Aliases: cfg.aliases(), Accepted: cfg.AcceptStatuses, Archive: archive, Compare: cfg.State != "", SkipMedia: cfg.SkipMedia,
+		OnPage: c.onPage(), OnBody: cfg.onBody(),
+	})
+	return p
+}
+
+// connect returns the crawl's client, its slots' names, and how many workers the limit on open files allows.
+func (c *Crawler) connect(ctx context.Context) (client *fetch.Client, keys scheduler.Keys, workers int) {
 	files := fetch.OpenFileLimit()
 	sockets := max(files-reservedFiles, files/4, 2)
 	workers = min(c.cfg.Concurrency, max(sockets*3/4, 1))
@@ -124,7 +180,7 @@ func (c *Crawler) connect(ctx context.Context) (client *fetch.Client, resolve fu
 		Timeout: c.cfg.Timeout, MaxBodySize: c.cfg.MaxBodySize, MaxIdle: min(sockets-workers, max(maxIdleConnections, workers)),
 		Resolve: network.Resolve, Dial: network.Dial, Proxy: network.Proxy, TLS: network.TLS, Transport: network.Transport,
 	}
-	resolve = func(host string) []netip.Addr {
+	resolve := func(host string) []netip.Addr {
 		addresses, _ := client.Resolve(ctx, host)
 		return addresses
 	}
@@ -132,77 +188,44 @@ func (c *Crawler) connect(ctx context.Context) (client *fetch.Client, resolve fu
 		options.Allow = guard.New(c.starts, resolve).Allow
 	}
 	client = fetch.New(options)
-	return client, resolve, workers
+	return client, [...]scheduler.Keys{ByDomain: scheduler.ByDomain(), ByIP: scheduler.ByAddress(resolve)}[c.cfg.GroupBy], workers
 }
 
-// begin lets the caller open its output, and queues the first URLs.
-func (c *Crawler) begin(a *assembly, st storage) error {
+// seed lets the caller open its output, and queues the first URLs.
+func (c *Crawler) seed(p *pipeline) error {
+	countEarlier := func(s *result.Summary) { s.Earlier, s.Unanswered = p.History.Pass.Pages, p.History.Pass.Unanswered }
+	c.tally.Update(countEarlier)
+	defer c.tally.Update(countEarlier) // failures that are retried leave the counts
 	if c.cfg.Resume != nil {
-		if err := c.cfg.Resume(st.mark); err != nil {
+		if err := c.cfg.Resume(p.History.Mark()); err != nil {
 			return err
 		}
 	}
-	if c.cfg.RetryFailed {
-		a.scheduler.catchUp()
-		if err := a.retryFailed(st); err != nil {
-			return err
-		}
-	} else if c.cfg.Refresh && !st.pass.Refresh {
-		a.ledger.warn("the crawl was not finished, so it goes on; refresh it afterwards")
-	}
-	starts, err := c.startURLs()
+	starts, err := c.startURLs(p.Scheduler.Scope)
 	if err != nil {
 		return err
 	}
-	if err := a.seeder.addStarts(starts); err != nil || !st.pass.Refresh || st.pass.Seeded {
-		return err
-	}
-	a.scheduler.catchUp() // the notes widen the scope to where the start URLs led
-	if err := a.seeder.addEarlier(st.store); err != nil {
-		return err
-	}
-	a.ledger.seeded()
-	return nil
+	return p.History.Seed(p.Scheduler, starts, p.Writer.Warn)
 }
 
-func (a *assembly) crawl(outer context.Context) error {
-	// Closing the connections is what interrupts the workers' reads.
-	defer context.AfterFunc(a.ctx, a.fetcher.client.Close)()
-
+// crawl runs the workers until they stop. Meanwhile it saves the progress that no finished page would, such as a pause.
+func (p *pipeline) crawl() (finished bool, left scheduler.Deferred) {
+	defer context.AfterFunc(p.Ctx, p.client.Close)() // closing the connections is what interrupts the workers' reads
 	var helpers sync.WaitGroup
+	defer helpers.Wait()
 	done := make(chan struct{})
-	helpers.Go(func() { a.fetcher.lag.Measure(done) })
-	helpers.Go(func() { a.keepHouse(done) })
-	finished, left := a.scheduler.drive()
-	close(done)
-	helpers.Wait()
-
-	stopped := context.Cause(a.ctx)
-	interrupted := stopped != nil && outer.Err() != nil && errors.Is(stopped, context.Cause(outer))
-	err := a.ledger.close(finished && stopped == nil, left)
-	switch {
-	case stopped != nil && !interrupted:
-		return stopped
-	case err != nil:
-		return err
-	case interrupted:
-		return outer.Err()
-	}
-	return a.ledger.startError()
-}
-
-// keepHouse saves progress that no finished page would, such as a pause.
-func (a *assembly) keepHouse(done <-chan struct{}) {
-	tick := time.NewTicker(time.Second)
-	defer tick.Stop()
-	for {
-		select {
-		case <-done:
-			return
-		case now := <-tick.C:
-			a.fetcher.client.Sweep(now)
-		case <-a.scheduler.saveSoon:
+	defer close(done)
+	helpers.Go(func() { p.Fetcher.Lag.Measure(done) })
+	helpers.Go(func() {
+		for tick := time.Tick(time.Second); ; p.Writer.Save() {
+			select {
+			case <-done:
+				return
+			case now := <-tick:
+				p.client.Sweep(now)
+			case <-p.Scheduler.SaveSoon:
+			}
 		}
-		a.ledger.checkpoint()
-	}
+	})
+	return p.Scheduler.Run(func() scheduler.Worker { return worker.New(&p.Options) }, p.Writer.Backlogged)
 }

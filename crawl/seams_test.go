@@ -68,6 +68,14 @@ func get(ctx context.Context, via http.RoundTripper, u string) (string, error) {
 	return string(body), err
 }
 
+// errandRunner makes requests for each page, and leaves it as it is.
+type errandRunner func(http.RoundTripper)
+
+func (run errandRunner) Render(_ context.Context, doc *crawl.Document) (crawl.Rendering, error) {
+	run(doc.Transport)
+	return crawl.Rendering{URL: doc.URL, HTML: doc.Body}, nil
+}
+
 func TestErrandsPassTheDoorWithOneWorker(t *testing.T) {
 	inWeb(t, func(t *testing.T, w *web) {
 		w.tree("a.test", 4, 0)
@@ -75,19 +83,16 @@ func TestErrandsPassTheDoorWithOneWorker(t *testing.T) {
 		w.on("cdn.test/robots.txt", redirect("http://a.test/rules"))
 		w.on("a.test/rules", text("User-agent: *\nDisallow: /secret"))
 		w.on("cdn.test/app.js", text("script"))
-		o := w.crawl(crawl.Config{Concurrency: 1, MaxPages: 4, Throttle: fixed(time.Second, 1), OnPage: func(p *crawl.Page) error {
-			p.Open(func(via http.RoundTripper) {
-				for u, want := range map[string]string{"a.test/api": "data", "cdn.test/app.js": "script"} {
-					if body, err := get(t.Context(), via, u); body != want {
-						t.Errorf("%s gave %q (%v), want %q", u, body, err, want)
-					}
+		o := w.crawl(crawl.Config{Concurrency: 1, MaxPages: 4, Throttle: fixed(time.Second, 1), RenderAll: true, Renderer: errandRunner(func(via http.RoundTripper) {
+			for u, want := range map[string]string{"a.test/api": "data", "cdn.test/app.js": "script"} {
+				if body, err := get(t.Context(), via, u); body != want {
+					t.Errorf("%s gave %q (%v), want %q", u, body, err, want)
 				}
-				if _, err := get(t.Context(), via, "cdn.test/secret"); !errors.Is(err, crawl.ErrDisallowed) {
-					t.Errorf("a forbidden errand gave %v", err)
-				}
-			})
-			return nil
-		}}, "a.test/0")
+			}
+			if _, err := get(t.Context(), via, "cdn.test/secret"); !errors.Is(err, crawl.ErrDisallowed) {
+				t.Errorf("a forbidden errand gave %v", err)
+			}
+		})}, "a.test/0")
 		o.wantURLs("a.test/0", "a.test/1", "a.test/2", "a.test/3")
 		w.wantAsked("cdn.test/secret", 0)
 		equal(t, "gap", shortestGap(w.asked("a.test/*")), time.Second)
@@ -99,16 +104,13 @@ func TestAbandonedErrandDoesNotHoldTheCrawl(t *testing.T) {
 	inWeb(t, func(t *testing.T, w *web) {
 		w.on("a.test/", page("a"))
 		w.on("cdn.test/x", status(429, "Retry-After", "500"))
-		o := w.crawl(crawl.Config{OnPage: func(p *crawl.Page) error {
-			p.Open(func(via http.RoundTripper) {
-				ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
-				defer cancel()
-				if _, err := get(ctx, via, "cdn.test/x"); !errors.Is(err, context.DeadlineExceeded) {
-					t.Errorf("error %v, want the deadline", err)
-				}
-			})
-			return nil
-		}}, "a.test/")
+		o := w.crawl(crawl.Config{RenderAll: true, Renderer: errandRunner(func(via http.RoundTripper) {
+			ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+			defer cancel()
+			if _, err := get(ctx, via, "cdn.test/x"); !errors.Is(err, context.DeadlineExceeded) {
+				t.Errorf("error %v, want the deadline", err)
+			}
+		})}, "a.test/")
 		between(t, "the crawl", o.Elapsed, 10*time.Second, 15*time.Second)
 	})
 }

@@ -3,14 +3,26 @@ package crawl
 import (
 	"cmp"
 	"fmt"
-	"net/http"
+	"io"
 	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/autothrottle/autothrottle"
+	"github.com/autothrottle/autothrottle/internal/engine/credentials"
+	"github.com/autothrottle/autothrottle/internal/engine/result"
+	"github.com/autothrottle/autothrottle/internal/engine/task"
+	"github.com/autothrottle/autothrottle/internal/web/robots"
 )
+
+// A ConfigError names an invalid field of a [Config].
+type ConfigError struct {
+	Field   string
+	Problem string
+}
+
+func (e *ConfigError) Error() string { return e.Field + " " + e.Problem }
 
 func (c *Config) validate() error {
 	for _, n := range []struct {
@@ -42,46 +54,36 @@ func (c *Config) validate() error {
 		return &ConfigError{"State", "cannot be used in a shared job, which keeps its own"}
 	case c.RetryFailed && c.State == "":
 		return &ConfigError{"RetryFailed", "needs the state of an earlier crawl"}
-	case c.Dedupe && c.checksLinks():
+	case c.Folder != nil && (c.Folder.Files == nil || c.OnBadLink == nil || len(c.Start) > 0):
+		return &ConfigError{"Folder", "needs Files and OnBadLink, and takes the place of Start"}
+	case (c.SkipOutside || c.Fragments) && c.OnBadLink == nil:
+		return &ConfigError{"OnBadLink", "is needed for SkipOutside and Fragments"}
+	case c.RenderAll && c.Renderer == nil:
+		return &ConfigError{"RenderAll", "needs a Renderer"}
+	case slices.ContainsFunc(c.AcceptStatuses, func(status int) bool { return slices.Contains(c.RefusalStatuses, status) }):
+		return &ConfigError{"AcceptStatuses", "holds a status that is also said to be a refusal"}
+	case c.Dedupe && c.OnBadLink != nil:
 		return &ConfigError{"Dedupe", "cannot be used in a link check"}
 	case c.NoFollow && len(c.Follow) > 0:
 		return &ConfigError{"Follow", "cannot be used when no links are followed"}
 	case c.Jar != nil && len(c.Cookies) > 0:
 		return &ConfigError{"Cookies", "cannot be used with a Jar: put them in it"}
-	case slices.ContainsFunc(c.Cookies, isUnsendable):
+	case slices.ContainsFunc(c.Cookies, credentials.Unsendable):
 		return &ConfigError{"Cookies", "holds one without a domain, or with a semicolon or a control character"}
 	case c.Refresh && c.State == "":
 		return &ConfigError{"Refresh", "needs the state of an earlier crawl"}
 	case c.OnBadLink != nil && (c.State != "" || c.Job != nil):
 		return &ConfigError{"OnBadLink", "cannot be used with a state folder or a shared job"}
 	}
-	if _, err := c.Markdown.compile(); err != nil {
-		return &ConfigError{"Markdown", err.Error()}
-	}
-	if err := checkHeader(c.Header); err != nil {
+	if err := task.CheckHeader(c.Header); err != nil {
 		return &ConfigError{"Header", err.Error()}
 	}
 	for name, host := range c.Hosts {
 		if host.MaxPages < 0 || host.MaxBandwidth < 0 {
 			return &ConfigError{"Hosts", fmt.Sprintf("has a negative limit for %q", name)}
 		}
-		if err := checkHeader(host.Header); err != nil {
+		if err := task.CheckHeader(host.Header); err != nil {
 			return &ConfigError{"Hosts", fmt.Sprintf("has a header for %q that %v", name, err)}
-		}
-	}
-	return nil
-}
-
-// checkHeader never quotes a value, which may be a secret.
-func checkHeader(header http.Header) error {
-	for name, values := range header {
-		switch {
-		case !httpguts.ValidHeaderFieldName(name):
-			return fmt.Errorf("has the invalid name %q", name)
-		case strings.EqualFold(name, "Content-Length"), strings.EqualFold(name, "Transfer-Encoding"):
-			return fmt.Errorf("sets %s, which follows from the body", name)
-		case slices.ContainsFunc(values, func(v string) bool { return !httpguts.ValidHeaderFieldValue(v) }):
-			return fmt.Errorf("has a control character in %s", name)
 		}
 	}
 	return nil
@@ -101,9 +103,32 @@ func (c *Config) fillDefaults() {
 		hosts[strings.ToLower(name)] = host
 	}
 	c.Hosts = hosts
+	if c.Folder != nil { // like a site on localhost, it is the user's own; it has an end, and nothing above it is read
+		c.AllowPrivate, c.IgnoreTraps, c.NoParent = true, true, false
+	}
+	if c.OnWarning == nil {
+		c.OnWarning = func(string) {}
+	}
 }
 
-// durable reports whether progress outlives the process.
-func (c *Config) durable() bool { return c.State != "" || c.Job != nil }
+// aliases returns the names, besides our own, by which robots.txt may address the crawl.
+func (c *Config) aliases() []string {
+	if userAgent := cmp.Or(c.Header.Get("User-Agent"), c.UserAgent); userAgent != DefaultUserAgent {
+		return robots.Aliases(userAgent)
+	}
+	return nil
+}
 
-func (c *Config) checksLinks() bool { return c.OnBadLink != nil }
+func (c *Config) onRecord(record *result.Record) error {
+	if c.OnRecord == nil {
+		return nil
+	}
+	return c.OnRecord(Record(*record))
+}
+
+func (c *Config) onBody() func(*result.Record, io.Reader) error {
+	if c.OnBody == nil {
+		return nil
+	}
+	return func(record *result.Record, body io.Reader) error { return c.OnBody((*Record)(record), body) }
+}

@@ -83,9 +83,6 @@ func (c *checkedFolder) withPaths(link crawl.BadLink) crawl.BadLink {
 		link.URL = link.FinalURL // the folder's redirects only spell out a file's name
 	}
 	link.URL, link.FinalURL = c.path(link.URL), c.path(link.FinalURL)
-	for i := range link.Referrers {
-		link.Referrers[i] = c.path(link.Referrers[i])
-	}
 	for i := range link.Places {
 		link.Places[i].Page = c.path(link.Places[i].Page)
 	}
@@ -98,14 +95,12 @@ func merged(links []crawl.BadLink) (joined []crawl.BadLink) {
 	for _, link := range links {
 		if n := len(joined); n > 0 && joined[n-1].URL == link.URL {
 			last := &joined[n-1]
-			last.Referrers, last.Places = append(last.Referrers, link.Referrers...), append(last.Places, link.Places...)
+			last.Places = append(last.Places, link.Places...)
 		} else {
 			joined = append(joined, link)
 		}
 	}
-	for i, link := range joined {
-		slices.Sort(link.Referrers)
-		joined[i].Referrers = slices.Compact(link.Referrers)
+	for _, link := range joined {
 		slices.SortStableFunc(link.Places, func(a, b crawl.Place) int { return cmp.Or(cmp.Compare(a.Page, b.Page), a.Line-b.Line) })
 	}
 	return joined

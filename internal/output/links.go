@@ -98,13 +98,11 @@ func printJSON(w *bufio.Writer, c Check) {
 			cause = quote(link.Err.Error())
 		}
 		var pages, places []string
-		for _, page := range link.Referrers {
-			pages = append(pages, string(quote(page)))
-		}
 		for _, place := range link.Places {
+			pages = append(pages, string(quote(place.Page)))
 			places = append(places, fmt.Sprintf(`{"page":%s,"line":%d,"text":%s}`, quote(place.Page), place.Line, quote(place.Text)))
 		}
 		fmt.Fprintf(w, `{"url":%s,"final_url":%s,"result":%s,"status":%d,"error":%s,"pages":[%s],"places":[%s]}`+"\n",
-			quote(link.URL), quote(link.FinalURL), quote(string(link.Result)), link.Status, cause, strings.Join(pages, ","), strings.Join(places, ","))
+			quote(link.URL), quote(link.FinalURL), quote(string(link.Result)), link.Status, cause, strings.Join(slices.Compact(pages), ","), strings.Join(places, ","))
 	}
 }

@@ -1,5 +1,5 @@
-// Package linkcheck keeps what a link check must know of each page until every
-// URL has answered: its links, with their places, and what its fragments can name.
+// Package linkcheck is the reader's goal in a link check. It keeps each page's links, with their
+// places, and what its fragments can name, until every URL has answered and the bad ones are known.
 package linkcheck
 
 import (

@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"github.com/andybalholm/brotli"
+	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
@@ -60,15 +61,12 @@ func (r *Response) Decode(ctx context.Context, unwrap bool) ([]byte, error) {
 		if layers > 1 {
 			r.decoded = nil // it is the input now
 		}
-		err := r.inflate(ctx, coding, body)
-		switch {
-		case err == nil:
-			body = r.decoded
-		case errors.Is(err, ErrBodyTooLarge):
+		if err := r.inflate(ctx, coding, body); errors.Is(err, ErrBodyTooLarge) {
 			return r.decoded, err
-		case len(r.decoded) > 0 || !strings.HasPrefix(http.DetectContentType(body), "text/"):
+		} else if err != nil {
 			return r.decoded, fmt.Errorf("body is not valid %s: %w", coding, err)
 		}
+		body = r.decoded
 	}
 	return body, nil
 }
@@ -85,8 +83,11 @@ func knownCodings(values []string) (codings []string) {
 	return codings
 }
 
-// sniffCoding returns the coding that body is in, or "" for none. Brotli and
-// bare deflate have no signature, so for them the header is believed.
+// sniffLength is how much of a body sniffCoding looks at.
+const sniffLength = 512
+
+// sniffCoding returns the coding that a body is in, or "" for none, from its start. It alone
+// decides whether to believe the header, for bodies in memory and for streams alike.
 func sniffCoding(body []byte, declared string) string {
 	switch {
 	case bytes.HasPrefix(body, []byte("\x1f\x8b\x08")):
@@ -97,10 +98,33 @@ func sniffCoding(body []byte, declared string) string {
 		return ""
 	case len(body) > 2 && body[0] == 0x78 && (0x7800+int(body[1]))%31 == 0 && declared != "br":
 		return "zlib"
-	case strings.HasPrefix(http.DetectContentType(body), "text/html"):
-		return ""
 	}
-	return declared
+	// Brotli and bare deflate have no signature, and by chance may look like some other file.
+	start := body[:min(len(body), sniffLength)]
+	if looks := http.DetectContentType(start); looks == "application/octet-stream" || !strings.HasPrefix(looks, "text/html") && unpacks(start, declared) {
+		return declared
+	}
+	return ""
+}
+
+// trying lets one trial at a time have a decoder, whose window is outside the memory budget.
+var trying sync.Mutex
+
+// unpacks reports whether start could be the start of a body in brotli or bare deflate.
+func unpacks(start []byte, coding string) bool {
+	trying.Lock()
+	defer trying.Unlock()
+	var from io.Reader
+	switch coding {
+	case "br":
+		from = brotli.NewReader(bytes.NewReader(start))
+	case "deflate":
+		from = flate.NewReader(bytes.NewReader(start))
+	default:
+		return false
+	}
+	n, err := io.Copy(io.Discard, io.LimitReader(from, keptBuffer))
+	return err == nil && (n > 0 || len(start) < sniffLength) || n > 0 && len(start) == sniffLength && errors.Is(err, io.ErrUnexpectedEOF)
 }
 
 // Decompressors are costly to make, and few are in use at once.

@@ -57,7 +57,6 @@ func (r *Response) StreamDecoded(ctx context.Context, meter Meter) *Decoded {
 }
 
 func decoder(packed *bufio.Reader, declared string) (io.Reader, error) {
-	const sniffLength = 512
 	start, _ := packed.Peek(sniffLength) // the next Read repeats any error
 	if len(start) == 0 {
 		return packed, nil
@@ -73,9 +72,6 @@ func decoder(packed *bufio.Reader, declared string) (io.Reader, error) {
 		return brotli.NewReader(packed), nil
 	case "zstd": // with a concurrency of 1 there is no goroutine to close
 		return zstd.NewReader(packed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(maxZstdWindow))
-	}
-	if sniffCoding(start, "") == "" {
-		return packed, nil // the header is wrong
 	}
 	return gzip.NewReader(packed)
 }

@@ -49,6 +49,24 @@ func TestStreamDecoded(t *testing.T) {
 			t.Errorf("%s, %.10q: got %.20q, %v", c[0], c[1], got, err)
 		}
 	}
+	for _, plain := range []string{"x", "a,b\n1,2\n", text, `{"tide": [` + strings.Repeat("1, ", 400) + "2]}", "%PDF-1.7\n" + text, "\x89PNG\r\n\x1a\n\x00" + text} {
+		for _, coding := range []string{"br", "deflate", "gzip", "zstd"} {
+			var r Response
+			newClient(t, Options{}).Recall(&r, http.StatusOK, http.Header{"Content-Encoding": {coding}}, []byte(plain))
+			whole, wholeErr := r.Decode(t.Context(), false)
+			if got, err := stream(coding, plain, 0, 0); got != plain || string(whole) != plain {
+				t.Errorf("%.12q, mislabelled %s: streamed as %.12q (%v), and read whole as %.12q (%v)", plain, coding, got, err, whole, wholeErr)
+			}
+		}
+	}
+	for n := range 600 { // short ones often look like text
+		for coding, packer := range map[string]string{"br": "br", "deflate": "flate"} {
+			plain := fmt.Sprint(n*7919, text[:n])
+			if got, err := stream(coding, pack(plain, packer), 0, 0); got != plain {
+				t.Errorf("%.12q in %s: got %.12q, %v", plain, coding, got, err)
+			}
+		}
+	}
 	if _, err := stream("gzip", zipped, 0, 1000); !errors.Is(err, ErrBodyTooLarge) {
 		t.Errorf("a body that unpacks past the limit gave %v", err)
 	}

@@ -1,0 +1,167 @@
+// Package credentials says what a request may carry, and where the crawl goes as the user.
+package credentials
+
+import (
+	"cmp"
+	"encoding/base64"
+	"maps"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/autothrottle/autothrottle/internal/engine/frontier"
+	"github.com/autothrottle/autothrottle/internal/engine/result"
+	"github.com/autothrottle/autothrottle/internal/engine/scope"
+	"github.com/autothrottle/autothrottle/internal/engine/task"
+	"github.com/autothrottle/autothrottle/internal/engine/trap"
+	"github.com/autothrottle/autothrottle/internal/net/fetch"
+	"github.com/autothrottle/autothrottle/internal/web/htmlscan"
+	"github.com/autothrottle/autothrottle/internal/web/weburl"
+)
+
+// NoticeSignIn counts the URLs that lead to a form for signing in, as they do without a valid session.
+const NoticeSignIn result.Notice = "redirected to a sign-in page"
+
+// Options configure a [Keeper].
+type Options struct {
+	task.Stopper
+	Frontier frontier.Frontier // keeps the cookies, if it is Durable
+	Durable  bool
+	Scope    *scope.Scope
+	Tally    *result.Tally
+
+	Typed         []string               // the scope's start URLs as they were typed, with any user name and password
+	Header        http.Header            // for their origins
+	HostHeaders   map[string]http.Header // by host name
+	Cookies       []*http.Cookie
+	Jar           http.CookieJar // in place of our own
+	FollowActions bool
+}
+
+// A Keeper holds a crawl's headers, passwords and cookies. It is safe for concurrent use.
+type Keeper struct {
+	Options
+	jar
+	extra   []fetch.Field
+	byHost  map[string][]fetch.Field
+	trusted map[string]string // start origins, with their Authorization if any
+
+	signedInScope bool            // wherever the crawl's own hosts are
+	signedInSites map[string]bool // and to these, which a link check may reach
+}
+
+// New returns a keeper.
+func New(o Options) *Keeper {
+	k := &Keeper{
+		Options: o, extra: fetch.Fields(o.Header), byHost: map[string][]fetch.Field{}, trusted: map[string]string{},
+		signedInScope: o.Jar != nil || hasCredentials(o.Header), signedInSites: map[string]bool{},
+	}
+	k.jar = newJar(&k.Options)
+	for i, u := range o.Scope.Starts {
+		k.trust(weburl.Origin(u), weburl.Credentials(o.Typed[i]))
+	}
+	for name, header := range o.HostHeaders {
+		if k.byHost[name] = fetch.Fields(header); hasCredentials(header) {
+			k.signedInSites[fetch.Site(name)] = true
+		}
+	}
+	for _, cookie := range o.Cookies {
+		k.signedInSites[cookieSite(cookie)] = true
+	}
+	return k
+}
+
+// trust marks a start URL's origin, and its https twin if it has the default port.
+func (k *Keeper) trust(origin string, user *url.Userinfo) {
+	if len(k.extra) == 0 && user == nil {
+		return
+	}
+	authorization := ""
+	if user != nil {
+		password, _ := user.Password()
+		authorization, k.signedInScope = "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)), true
+	}
+	k.trusted[origin] = cmp.Or(k.trusted[origin], authorization)
+	if host, plain := strings.CutPrefix(origin, "http://"); plain && strings.Trim(host, "[]") == weburl.Host(origin+"/") {
+		k.trusted["https://"+host] = cmp.Or(k.trusted["https://"+host], authorization)
+	}
+}
+
+// Fields adds to fields all that t's present request may carry. It is called at the moment of sending.
+func (k *Keeper) Fields(fields []fetch.Field, t *task.Task) []fetch.Field {
+	u := weburl.WithoutRoute(t.URL)
+	if authorization, trusted := k.trusted[weburl.Origin(u)]; trusted {
+		if authorization != "" {
+			fields = append(fields, fetch.Field{Name: "Authorization", Value: authorization})
+		}
+		fields = fetch.Override(fields, k.extra)
+	}
+	if len(k.byHost) > 0 {
+		fields = fetch.Override(fields, k.byHost[weburl.Host(u)])
+	}
+	if t.Own != nil && weburl.Origin(u) == weburl.Origin(t.FirstURL()) {
+		fields = fetch.Override(fields, slices.DeleteFunc(fetch.Fields(t.Own.Header), func(f fetch.Field) bool {
+			return t.AsGET && (f.Name == "Content-Type" || f.Name == "Content-Encoding") // a redirect has dropped the body
+		}))
+	}
+	if t.Kind == task.Errand {
+		fields = withCookies(fields, t.Waiter.Cookies)
+	}
+	return withCookies(fields, k.cookiesFor(u))
+}
+
+// withCookies adds cookies to any that are there. One replaces another of its name, as when a site renews a session.
+func withCookies(fields []fetch.Field, cookies string) []fetch.Field {
+	if cookies == "" {
+		return fields
+	}
+	i := slices.IndexFunc(fields, func(f fetch.Field) bool { return f.Name == "Cookie" })
+	if i < 0 {
+		return append(fields, fetch.Field{Name: "Cookie", Value: cookies})
+	}
+	var kept []string
+	for pair := range strings.SplitSeq(fields[i].Value, ";") {
+		pair = strings.TrimSpace(pair)
+		if name, _, _ := strings.Cut(pair, "="); pair != "" && !strings.Contains("; "+cookies, "; "+name+"=") {
+			kept = append(kept, pair)
+		}
+	}
+	fields[i].Value = strings.Join(append(kept, cookies), "; ")
+	return fields
+}
+
+var credentialHeader = regexp.MustCompile(`(?i)auth|cookie|token|key|secret|session`)
+
+func hasCredentials(header http.Header) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(header)), credentialHeader.MatchString)
+}
+
+// SignedIn reports whether the crawl goes anywhere as the user.
+func (k *Keeper) SignedIn() bool { return k.signedInScope || len(k.signedInSites) > 0 }
+
+// SignedInAt reports whether the crawl goes to u as the user.
+func (k *Keeper) SignedInAt(u []byte) bool {
+	return k.signedInScope && (k.Jar != nil || k.Scope.HasHost(u)) ||
+		len(k.signedInSites) > 0 && k.signedInSites[fetch.Site(strings.TrimSuffix(string(weburl.Host(u)), "."))]
+}
+
+// Acts reports whether u is left alone for its own words, however the crawl came to it.
+func (k *Keeper) Acts(u []byte) bool {
+	return k.SignedIn() && !k.FollowActions && k.SignedInAt(u) && trap.Acts(string(u), "")
+}
+
+// LinkActs reports whether a link to u, where the crawl is signed in, is left alone for its markup or text. page may be nil.
+func (k *Keeper) LinkActs(u []byte, page *htmlscan.Page, link htmlscan.Link) bool {
+	return !k.FollowActions && (link.NoFollow || link.Acts || page != nil && trap.Acts(string(u), page.LinkText(link)))
+}
+
+var signInPage = regexp.MustCompile(`(?i)[/=.-](log|sign)[_-]?(in|on)(\.\w+)?/?($|[?&;])`)
+
+// SawRedirect counts a queued task if target is the first sign-in page among its redirects.
+func (k *Keeper) SawRedirect(t *task.Task, target string) {
+	if signInPage.MatchString(target) && !signInPage.MatchString(t.URL) && k.Scope.HasHost([]byte(t.FirstURL())) {
+		k.Tally.Notice(NoticeSignIn)
+	}
+}

@@ -1,0 +1,146 @@
+package credentials
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/zeebo/xxh3"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/autothrottle/autothrottle/internal/engine/frontier"
+	"github.com/autothrottle/autothrottle/internal/net/fetch"
+)
+
+type jar interface {
+	// cookiesFor returns the value of the Cookie header for u.
+	cookiesFor(u string) string
+	// Store keeps the cookies that a response from u sets.
+	Store(u string, header http.Header)
+	// Save adds to the next checkpoint what a later run will need.
+	Save(warn func(string)) error
+}
+
+const cookieTable frontier.Table = "cookies"
+
+// savedCookies are those that one site has set. They are stored as JSON.
+type savedCookies struct {
+	// Given is a digest of the user's cookies, which these may have renewed.
+	// If the user has since signed in again, these are out of date.
+	Given   uint64         `json:"given"`
+	Cookies []fetch.Cookie `json:"cookies"`
+}
+
+// ownJar keeps its cookies with the crawl's progress, by site.
+type ownJar struct {
+	fetch.Jar
+	o     *Options
+	given map[string][]fetch.Cookie
+	// altered holds, until the next save, the sites whose given cookies are not
+	// those of the last run.
+	altered sync.Map
+}
+
+func newJar(o *Options) jar {
+	if o.Jar != nil {
+		return callersJar{o.Jar}
+	}
+	j := &ownJar{o: o, given: map[string][]fetch.Cookie{}}
+	for _, c := range o.Cookies {
+		j.given[cookieSite(c)] = append(j.given[cookieSite(c)], fetch.GivenCookie(c))
+	}
+	if o.Durable || len(j.given) > 0 {
+		j.Recall = j.recall
+	}
+	return j
+}
+
+func cookieSite(c *http.Cookie) string { return fetch.Site(fetch.GivenCookie(c).Host) }
+
+// Unsendable reports whether a cookie lacks a domain, or would break its header.
+func Unsendable(c *http.Cookie) bool {
+	return c == nil || c.Domain == "" || !httpguts.ValidHeaderFieldValue(c.Name+c.Value) || strings.Contains(c.Name+c.Value, ";")
+}
+
+var noneGiven = xxh3.HashString("")
+
+func (j *ownJar) digest(site string) uint64 {
+	given := slices.Clone(j.o.Header["Cookie"])
+	for name, header := range j.o.HostHeaders {
+		if fetch.Site(name) == site {
+			given = append(given, header["Cookie"]...)
+		}
+	}
+	for _, c := range j.given[site] {
+		given = append(given, c.Name+"="+c.Value)
+	}
+	slices.Sort(given)
+	return xxh3.HashString(strings.Join(given, ";"))
+}
+
+func (j *ownJar) recall(site string) (given, kept []fetch.Cookie) {
+	if !j.o.Durable {
+		return j.given[site], nil
+	}
+	saved := savedCookies{Given: noneGiven}
+	stored, err := j.o.Frontier.Get(j.o.Ctx, cookieTable, site)
+	if j.o.Fail(err) || stored != nil && json.Unmarshal(stored, &saved) != nil || saved.Given != j.digest(site) {
+		j.altered.Store(site, nil)
+		saved.Cookies = nil
+	}
+	return j.given[site], saved.Cookies
+}
+
+func (j *ownJar) put(site string, cookies []fetch.Cookie) error {
+	stored, _ := json.Marshal(savedCookies{j.digest(site), cookies}) // it holds only plain data
+	return j.o.Frontier.Put(cookieTable, site, stored)
+}
+
+func (j *ownJar) cookiesFor(u string) string { return j.Header(u) }
+
+func (j *ownJar) Save(warn func(string)) error {
+	changed := j.Changed() // first, as these must not be overwritten by a later save
+	for key := range j.altered.Range {
+		j.altered.Delete(key)
+		switch site, _ := key.(string); {
+		case len(j.given[site]) > 0: // for a later run to tell, even if the site sets none
+			if err := j.put(site, nil); err != nil {
+				return err
+			}
+		case j.digest(site) == noneGiven:
+			warn(site + ": an earlier run was given cookies and this one is not, so it is signed out")
+		}
+	}
+	for site, cookies := range changed {
+		if j.o.Durable {
+			if err := j.put(site, cookies); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+type callersJar struct{ http.CookieJar }
+
+func (callersJar) Save(func(string)) error { return nil }
+
+func (j callersJar) cookiesFor(u string) string {
+	request := http.Request{Header: http.Header{}}
+	if parsed, err := url.Parse(u); err == nil {
+		for _, cookie := range j.Cookies(parsed) {
+			request.AddCookie(cookie)
+		}
+	}
+	return request.Header.Get("Cookie")
+}
+
+func (j callersJar) Store(u string, header http.Header) {
+	set := (&http.Response{Header: header}).Cookies()
+	if parsed, err := url.Parse(u); err == nil && len(set) > 0 {
+		j.SetCookies(parsed, set)
+	}
+}
