@@ -32,6 +32,8 @@ var jobs = []job{
 	{"limited", "100 pages of that application behind nginx's limit_req at 10 a second", (*bench).renderLimited},
 	{"docsify", "a docsify site of 21 pages", (*bench).renderDocsify},
 	{"static", "the Python manual, plain and with --render auto", (*bench).renderStatic},
+	{"proxy", "pages of 30 kB over HTTPS through the proxy, beside Debian's mitmproxy", (*bench).proxy},
+	{"waiting", "1,000 clients that wait in the proxy, each on a TLS connection of its own", (*bench).waiting},
 	{"library", "the root package's Go benchmarks", func(b *bench) error { return b.goTool("test", "-run=^$", "-bench=.", module) }},
 }
 

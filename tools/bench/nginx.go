@@ -41,11 +41,10 @@ func (b *bench) realSite(start string) error {
 	if err := copySite(filepath.Join(dir, "site"), filepath.Dir(start)); err != nil {
 		return err
 	}
-	free, err := net.Listen("tcp", "127.0.0.1:0")
+	addr, err := freeAddress()
 	if err != nil {
 		return err
 	}
-	addr := free.Addr().String()
 	scheme, listen, wgetFlags := "http", addr, []string(nil)
 	if !b.plain {
 		ca := filepath.Join(dir, "cert")
@@ -53,7 +52,7 @@ func (b *bench) realSite(start string) error {
 		wgetFlags = []string{"--compression=gzip", "--no-ocsp", "--no-hsts", "--no-hpkp", "--ca-certificate=" + ca}
 		b.env, err = []string{"SSL_CERT_FILE=" + ca}, writeCertificate(ca, filepath.Join(dir, "key"))
 	}
-	err = errors.Join(err, free.Close(), os.WriteFile(filepath.Join(dir, "nginx.conf"), fmt.Appendf(nil, nginxConfig, listen), 0o600))
+	err = errors.Join(err, os.WriteFile(filepath.Join(dir, "nginx.conf"), fmt.Appendf(nil, nginxConfig, listen), 0o600))
 	if err != nil {
 		return err
 	}
@@ -116,8 +115,17 @@ func writeCertificate(certFile, keyFile string) error {
 	return nil
 }
 
+// freeAddress is for a server that cannot say which port it has taken.
+func freeAddress() (string, error) {
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	return free.Addr().String(), free.Close()
+}
+
 func awaitListener(addr string) (err error) {
-	for range 100 {
+	for range 400 {
 		var conn net.Conn
 		if conn, err = net.Dial("tcp", addr); err == nil {
 			return conn.Close()
