@@ -24,24 +24,25 @@ func (o *fetchOptions) readCookies(warnings io.Writer) error {
 		return fmt.Errorf("--cookies: %w", err)
 	}
 	defer file.Close()
-	if o.config.Cookies, err = cookiefile.Read(file); err != nil {
+	sites := map[string]bool{}
+	for _, typed := range o.config.Start {
+		if u, err := weburl.ParseTyped(typed); err == nil {
+			sites[fetch.Site(weburl.Host(u))] = true
+		}
+	}
+	wanted := func(domain string) bool { return sites[fetch.Site(strings.Trim(domain, ".[]"))] }
+	if o.config.Cookies, err = cookiefile.Read(file, wanted); err != nil {
 		return fmt.Errorf("--cookies: %s: %w", o.cookies, err)
 	}
-	if problem := unusable(o.config.Cookies, o.config.Start); problem != "" {
+	if problem := unusable(o.config.Cookies, wanted); problem != "" {
 		fmt.Fprintf(warnings, "warning: --cookies: %s %s\n", o.cookies, problem)
 	}
 	return nil
 }
 
 // unusable says why no cookie will reach the site of a start URL, or returns "".
-func unusable(cookies []*http.Cookie, starts []string) string {
-	sites := map[string]bool{}
-	for _, typed := range starts {
-		if u, err := weburl.ParseTyped(typed); err == nil {
-			sites[fetch.Site(weburl.Host(u))] = true
-		}
-	}
-	cookies = slices.DeleteFunc(slices.Clone(cookies), func(c *http.Cookie) bool { return !sites[fetch.Site(strings.Trim(c.Domain, ".[]"))] })
+func unusable(cookies []*http.Cookie, wanted func(domain string) bool) string {
+	cookies = slices.DeleteFunc(slices.Clone(cookies), func(c *http.Cookie) bool { return !wanted(c.Domain) })
 	switch {
 	case len(cookies) == 0:
 		return "holds no cookie for the site of a start URL"

@@ -26,7 +26,10 @@ var breaks = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "", "\u00a0
 
 // Read returns a file's cookies, expired ones too. The Domain of one that is for
 // subdomains too begins with a dot. An error never quotes the file, which is secret.
-func Read(r io.Reader) ([]*http.Cookie, error) {
+//
+// A browser's export holds every site's cookies, so a line that cannot be read is
+// an error only if it is for a domain that is wanted, or if no line can be read.
+func Read(r io.Reader, wanted func(domain string) bool) ([]*http.Cookie, error) {
 	text, err := io.ReadAll(transform.NewReader(io.LimitReader(r, MaxSize+1), unicode.BOMOverride(transform.Nop)))
 	if err != nil {
 		return nil, err
@@ -35,19 +38,25 @@ func Read(r io.Reader) ([]*http.Cookie, error) {
 		return nil, fmt.Errorf("it is larger than %d MiB", MaxSize>>20)
 	}
 	var cookies []*http.Cookie
+	var skipped error
 	for i, line := range strings.Split(breaks.Replace(string(text)), "\n") {
 		f := split(strings.TrimSpace(line))
-		if f[0] = strings.TrimPrefix(f[0], "#HttpOnly_"); f[0] == "" || f[0][0] == '#' {
+		var httpOnly bool
+		if f[0], httpOnly = strings.CutPrefix(f[0], "#HttpOnly_"); f[0] == "" || f[0][0] == '#' {
 			continue
 		}
-		cookie, err := parseFields(f)
-		if err != nil {
+		switch cookie, err := parseFields(f); {
+		case err == nil:
+			cookie.HttpOnly = httpOnly
+			cookies = append(cookies, cookie)
+		case wanted(domainOf(f[0])):
 			return nil, fmt.Errorf("line %d: %w", i+1, err)
+		case skipped == nil:
+			skipped = fmt.Errorf("line %d: %w", i+1, err)
 		}
-		cookies = append(cookies, cookie)
 	}
 	if len(cookies) == 0 {
-		return nil, errors.New("it holds no cookie")
+		return nil, cmp.Or(skipped, errors.New("it holds no cookie"))
 	}
 	return cookies, nil
 }
@@ -57,18 +66,21 @@ var (
 	port   = regexp.MustCompile(`^([^:]*):\d+$`)
 )
 
-// split also undoes what a terminal does to tabs, and a spreadsheet to cells.
+// split also undoes what a terminal does to tabs.
 func split(line string) []string {
 	if f := spaced.FindStringSubmatch(strings.ReplaceAll(line, "\t", " ")); f != nil && strings.Count(line, "\t") < 5 {
 		return f[1:]
 	}
 	fields := strings.Split(line, "\t")
 	for i, field := range fields {
-		if fields[i] = strings.TrimSpace(field); line != "" && line[0] == '"' {
-			fields[i] = strings.ReplaceAll(strings.TrimSuffix(strings.TrimPrefix(fields[i], `"`), `"`), `""`, `"`)
-		}
+		fields[i] = strings.TrimSpace(field)
 	}
 	return fields
+}
+
+// domainOf drops the port that wget adds, by which cookies are not kept apart.
+func domainOf(field string) string {
+	return port.ReplaceAllString(strings.ToLower(strings.TrimPrefix(field, ".")), "$1")
 }
 
 func parseFields(f []string) (*http.Cookie, error) {
@@ -90,8 +102,7 @@ func parseFields(f []string) (*http.Cookie, error) {
 	if err != nil || math.IsNaN(seconds) {
 		return nil, errors.New("the fifth field is not a number: want the expiry in seconds since 1970, or 0")
 	}
-	// wget adds the port, by which cookies are not kept apart.
-	domain := port.ReplaceAllString(strings.ToLower(strings.TrimPrefix(f[0], ".")), "$1")
+	domain := domainOf(f[0])
 	if strings.EqualFold(f[1], "true") {
 		domain = "." + domain
 	}

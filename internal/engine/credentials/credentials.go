@@ -2,11 +2,8 @@
 package credentials
 
 import (
-	"cmp"
-	"encoding/base64"
 	"maps"
 	"net/http"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -44,9 +41,11 @@ type Options struct {
 type Keeper struct {
 	Options
 	jar
-	extra   []fetch.Field
-	byHost  map[string][]fetch.Field
-	trusted map[string]string // start origins, with their Authorization if any
+	extra                  []fetch.Field
+	byHost                 map[string][]fetch.Field
+	trusted                map[string]string // start origins, with their Authorization if any
+	startHosts, startSites map[string]bool
+	secure                 bool // a start URL is https
 
 	signedInScope bool            // wherever the crawl's own hosts are
 	signedInSites map[string]bool // and to these, which a link check may reach
@@ -56,11 +55,12 @@ type Keeper struct {
 func New(o Options) *Keeper {
 	k := &Keeper{
 		Options: o, extra: fetch.Fields(o.Header), byHost: map[string][]fetch.Field{}, trusted: map[string]string{},
+		startHosts: map[string]bool{}, startSites: map[string]bool{},
 		signedInScope: o.Jar != nil || hasCredentials(o.Header), signedInSites: map[string]bool{},
 	}
 	k.jar = newJar(&k.Options)
 	for i, u := range o.Scope.Starts {
-		k.trust(weburl.Origin(u), weburl.Credentials(o.Typed[i]))
+		k.trust(u, weburl.Credentials(o.Typed[i]))
 	}
 	for name, header := range o.HostHeaders {
 		if k.byHost[name] = fetch.Fields(header); hasCredentials(header) {
@@ -71,65 +71,6 @@ func New(o Options) *Keeper {
 		k.signedInSites[cookieSite(cookie)] = true
 	}
 	return k
-}
-
-// trust marks a start URL's origin, and its https twin if it has the default port.
-func (k *Keeper) trust(origin string, user *url.Userinfo) {
-	if len(k.extra) == 0 && user == nil {
-		return
-	}
-	authorization := ""
-	if user != nil {
-		password, _ := user.Password()
-		authorization, k.signedInScope = "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)), true
-	}
-	k.trusted[origin] = cmp.Or(k.trusted[origin], authorization)
-	if host, plain := strings.CutPrefix(origin, "http://"); plain && strings.Trim(host, "[]") == weburl.Host(origin+"/") {
-		k.trusted["https://"+host] = cmp.Or(k.trusted["https://"+host], authorization)
-	}
-}
-
-// Fields adds to fields all that t's present request may carry. It is called at the moment of sending.
-func (k *Keeper) Fields(fields []fetch.Field, t *task.Task) []fetch.Field {
-	u := weburl.WithoutRoute(t.URL)
-	if authorization, trusted := k.trusted[weburl.Origin(u)]; trusted {
-		if authorization != "" {
-			fields = append(fields, fetch.Field{Name: "Authorization", Value: authorization})
-		}
-		fields = fetch.Override(fields, k.extra)
-	}
-	if len(k.byHost) > 0 {
-		fields = fetch.Override(fields, k.byHost[weburl.Host(u)])
-	}
-	if t.Own != nil && weburl.Origin(u) == weburl.Origin(t.FirstURL()) {
-		fields = fetch.Override(fields, slices.DeleteFunc(fetch.Fields(t.Own.Header), func(f fetch.Field) bool {
-			return t.AsGET && (f.Name == "Content-Type" || f.Name == "Content-Encoding") // a redirect has dropped the body
-		}))
-	}
-	if t.Kind == task.Errand {
-		fields = withCookies(fields, t.Waiter.Cookies)
-	}
-	return withCookies(fields, k.cookiesFor(u))
-}
-
-// withCookies adds cookies to any that are there. One replaces another of its name, as when a site renews a session.
-func withCookies(fields []fetch.Field, cookies string) []fetch.Field {
-	if cookies == "" {
-		return fields
-	}
-	i := slices.IndexFunc(fields, func(f fetch.Field) bool { return f.Name == "Cookie" })
-	if i < 0 {
-		return append(fields, fetch.Field{Name: "Cookie", Value: cookies})
-	}
-	var kept []string
-	for pair := range strings.SplitSeq(fields[i].Value, ";") {
-		pair = strings.TrimSpace(pair)
-		if name, _, _ := strings.Cut(pair, "="); pair != "" && !strings.Contains("; "+cookies, "; "+name+"=") {
-			kept = append(kept, pair)
-		}
-	}
-	fields[i].Value = strings.Join(append(kept, cookies), "; ")
-	return fields
 }
 
 var credentialHeader = regexp.MustCompile(`(?i)auth|cookie|token|key|secret|session`)

@@ -2,6 +2,7 @@ package credentials
 
 import (
 	"encoding/json"
+	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -17,9 +18,13 @@ import (
 
 type jar interface {
 	// cookiesFor returns the value of the Cookie header for u.
-	cookiesFor(u string) string
-	// Store keeps the cookies that a response from u sets.
-	Store(u string, header http.Header)
+	cookiesFor(u string, use func() fetch.Use) string
+	// store keeps the cookies that a response from u sets.
+	store(u string, header http.Header)
+	// SiteCookies returns the cookies of u's site. A Domain begins with a dot if it is for subdomains too.
+	SiteCookies(u string) []*http.Cookie
+	// SetCookie keeps a cookie in the form that SiteCookies gives. A negative MaxAge deletes it.
+	SetCookie(c *http.Cookie)
 	// Save adds to the next checkpoint what a later run will need.
 	Save(warn func(string)) error
 }
@@ -99,7 +104,14 @@ func (j *ownJar) put(site string, cookies []fetch.Cookie) error {
 	return j.o.Frontier.Put(cookieTable, site, stored)
 }
 
-func (j *ownJar) cookiesFor(u string) string { return j.Header(u) }
+func (j *ownJar) cookiesFor(u string, use func() fetch.Use) string { return j.Header(u, use) }
+func (j *ownJar) store(u string, header http.Header)               { j.Store(u, header) }
+
+func (j *ownJar) SetCookie(c *http.Cookie) {
+	if !Unsendable(c) {
+		j.Set(fetch.GivenCookie(c))
+	}
+}
 
 func (j *ownJar) Save(warn func(string)) error {
 	changed := j.Changed() // first, as these must not be overwritten by a later save
@@ -128,17 +140,35 @@ type callersJar struct{ http.CookieJar }
 
 func (callersJar) Save(func(string)) error { return nil }
 
-func (j callersJar) cookiesFor(u string) string {
+func (j callersJar) cookiesFor(u string, _ func() fetch.Use) string {
 	request := http.Request{Header: http.Header{}}
-	if parsed, err := url.Parse(u); err == nil {
-		for _, cookie := range j.Cookies(parsed) {
-			request.AddCookie(cookie)
-		}
+	for _, cookie := range j.SiteCookies(u) {
+		request.AddCookie(cookie)
 	}
 	return request.Header.Get("Cookie")
 }
 
-func (j callersJar) Store(u string, header http.Header) {
+// SiteCookies can know only the names and values of those that go to u itself.
+func (j callersJar) SiteCookies(u string) (cookies []*http.Cookie) {
+	if parsed, err := url.Parse(u); err == nil {
+		for _, c := range j.Cookies(parsed) {
+			cookies = append(cookies, &http.Cookie{
+				Name: c.Name, Value: c.Value, Quoted: c.Quoted, Domain: parsed.Hostname(), Path: "/", Secure: parsed.Scheme == "https",
+			})
+		}
+	}
+	return cookies
+}
+
+func (j callersJar) SetCookie(c *http.Cookie) {
+	set, host := *c, strings.Trim(c.Domain, ".[]")
+	if !strings.HasPrefix(c.Domain, ".") {
+		set.Domain = ""
+	}
+	j.SetCookies(&url.URL{Scheme: "https", Host: net.JoinHostPort(host, "443")}, []*http.Cookie{&set})
+}
+
+func (j callersJar) store(u string, header http.Header) {
 	set := (&http.Response{Header: header}).Cookies()
 	if parsed, err := url.Parse(u); err == nil && len(set) > 0 {
 		j.SetCookies(parsed, set)

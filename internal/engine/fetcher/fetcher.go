@@ -83,7 +83,7 @@ func (f *Fetcher) Send(t *task.Task, conditions []fetch.Field, a *task.Answer) (
 	if a.Err != nil {
 		return false
 	}
-	f.Credentials.Store(u, a.Header)
+	f.Credentials.Store(t, a.Header)
 	if own := t.Host.Bandwidth; own != nil || f.Bandwidth != nil {
 		a.Meter = func(n int) time.Duration { return max(own.Charge(n), f.Bandwidth.Charge(n)) }
 	}

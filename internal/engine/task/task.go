@@ -92,11 +92,13 @@ type HeldAnswer struct {
 
 // A Waiter is the page's side of an errand.
 type Waiter struct {
-	Ctx      context.Context // ends if the page stops waiting
-	Cookies  string          // the page's own, which join the crawl's
-	Done     chan struct{}
-	Response *http.Response
-	Err      error
+	Ctx       context.Context // ends if the page stops waiting
+	Cookies   string          // those that the browser has chosen
+	Initiator string          // the origin of the document that asks; "" or "null" if it is unknown
+	SignIn    bool            // the crawl itself asks, to sign in: its jar applies, and nothing is archived
+	Done      chan struct{}
+	Response  *http.Response
+	Err       error
 }
 
 // Digests tell a page from others by more than its body. Their JSON names are part of the state's format.

@@ -3,11 +3,11 @@ package fetch
 import (
 	"cmp"
 	"math"
-	"net"
 	"net/http"
-	"net/http/cookiejar"
+	"net/netip"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -16,20 +16,21 @@ import (
 	"golang.org/x/net/publicsuffix"
 )
 
-// Limits on cookies. The first two are those of browsers; the third keeps
-// the Cookie header under the 8 KiB at which common servers refuse it.
+// Limits on the cookies that sites set. The first two are those of browsers.
 const (
 	maxCookieSize  = 4096
 	maxSiteCookies = 180
-	maxSiteBytes   = 7 << 10
 	maxCookieSites = 20_000
+	// Small cookies pile up in a crawl, and must stay under the 8 KiB at which common servers refuse
+	// a header. Large ones are the parts of a session, on a server that expects them.
+	largeCookie       = 1 << 10
+	maxSiteBytes      = 7 << 10
+	maxSiteLargeBytes = 32 << 10
 )
 
-// A Jar keeps cookies, within limits. The zero value is ready, and it is safe
-// for concurrent use.
-//
-// net/http drops cookies that browsers keep, such as those holding JSON, so
-// names and values are stored escaped and sent back exactly as they came.
+// A Jar keeps cookies as RFC 6265 says, within limits. The zero value is ready, and it
+// is safe for concurrent use. Unlike net/http's, it keeps whatever browsers keep, such
+// as a value that holds JSON, and can list its cookies.
 type Jar struct {
 	// Recall, if set, supplies a site's cookies when the jar first needs them: the
 	// user's, to which no limit applies, and those that [Jar.Changed] once gave.
@@ -40,26 +41,44 @@ type Jar struct {
 	sites   map[string]*siteCookies
 	changed map[string]*siteCookies
 
-	lastOrigin, lastSite string // spares most requests a look at the public suffix list
+	lastHost, lastSite string // spares most requests a look at the public suffix list
 }
 
 // A Cookie is what it takes to set a cookie again, or to delete it. Its JSON
 // names are part of the state's format.
 type Cookie struct {
-	Host    string    `json:"host"` // that set it
-	Name    string    `json:"name"`
-	Value   string    `json:"value"`
-	Domain  string    `json:"domain,omitzero"` // empty if it is for Host alone
-	Path    string    `json:"path"`
-	Secure  bool      `json:"secure,omitzero"`
-	Expires time.Time `json:"expires,omitzero"`
+	Host        string        `json:"host"` // that set it
+	Name        string        `json:"name"` // escaped, as Value is, since JSON holds only UTF-8
+	Value       string        `json:"value"`
+	Domain      string        `json:"domain,omitzero"` // empty if it is for Host alone
+	Path        string        `json:"path"`
+	Secure      bool          `json:"secure,omitzero"`
+	HTTPOnly    bool          `json:"httponly,omitzero"`
+	SameSite    http.SameSite `json:"samesite,omitzero"`
+	Partitioned bool          `json:"partitioned,omitzero"`
+	Expires     time.Time     `json:"expires,omitzero"`
 }
 
+// A Use is how a request came about, which decides the SameSite cookies that it gets.
+type Use uint8
+
+// The uses.
+const (
+	SameSite      Use = iota // typed, or from a page of its own site
+	CrossSiteLink            // a link on another site
+	CrossSiteLoad            // an image, script or the like on another site
+)
+
 type siteCookies struct {
-	jar    *cookiejar.Jar
-	stored []Cookie // oldest first, with their names and values escaped
-	bytes  int
-	used   bool // jar has been given a cookie
+	all  []heldCookie // in the order of their creation
+	sets int
+}
+
+type heldCookie struct {
+	Cookie
+	pair  string // as it is sent
+	given bool   // it is the user's, or has replaced one of theirs
+	set   int    // siteCookies.sets when it was last set; zero if it is as the user gave it
 }
 
 // Site returns the registrable domain of a lower-case host, or the host
@@ -71,81 +90,107 @@ func Site(host string) string {
 	return host
 }
 
-func cookieURL(u string) *url.URL {
-	origin, authority, target := splitURL(u)
-	scheme, _, _ := strings.Cut(origin, ":")
-	path, _, _ := strings.Cut(target, "?")
-	return &url.URL{Scheme: scheme, Host: authority, Path: path}
+func cookiePlace(u string) (host, path string) {
+	_, authority, target := splitURL(u)
+	path, _, _ = strings.Cut(target, "?")
+	return strings.TrimSuffix((&url.URL{Host: authority}).Hostname(), "."), path
 }
 
 // Store keeps the cookies that a response from u sets.
 func (j *Jar) Store(u string, header http.Header) {
-	lines := header["Set-Cookie"]
-	if len(lines) == 0 {
-		return
-	}
-	from := cookieURL(u)
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	name := Site(from.Hostname())
-	site := j.site(name)
-	for _, line := range lines {
-		if cookie, ok := parseSetCookie(from, line); ok {
-			site.store(cookie)
+	for _, line := range header["Set-Cookie"] {
+		if cookie, ok := parseSetCookie(u, line); ok {
+			j.Set(cookie)
 		}
 	}
-	if j.Recall != nil {
+}
+
+// Set keeps a cookie or, if it has expired, deletes the one that it replaces.
+func (j *Jar) Set(c Cookie) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	name := Site(c.Host)
+	site := j.site(name)
+	if site.store(c, false); j.Recall != nil {
 		j.changed[name] = site
 	}
 }
 
 // Changed returns the cookies of the sites that have set any since the last
-// call, if the jar has a Recall.
+// call, if the jar has a Recall. The user's own are left out.
 func (j *Jar) Changed() map[string][]Cookie {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	changed := map[string][]Cookie{}
 	for name, site := range j.changed {
-		changed[name] = slices.Clone(site.stored)
+		changed[name] = nil
+		for _, c := range site.all {
+			if c.set > 0 {
+				changed[name] = append(changed[name], c.Cookie)
+			}
+		}
 	}
 	clear(j.changed)
 	return changed
 }
 
-// GivenCookie converts a user's cookie, whose Domain begins with a dot if it is
-// for subdomains too.
+// GivenCookie converts a user's or a browser's cookie, whose Domain begins with a dot if it is for subdomains too.
 func GivenCookie(c *http.Cookie) Cookie {
-	given := newCookie(c.Name, c.Value)
 	host, subdomains := strings.CutPrefix(strings.ToLower(c.Domain), ".")
-	given.Host, given.Path, given.Secure, given.Expires = strings.Trim(host, "[]"), cmp.Or(c.Path, "/"), c.Secure, c.Expires
+	given := Cookie{
+		Host: strings.Trim(host, "[]."), Name: url.QueryEscape(c.Name), Value: url.QueryEscape(c.Value), Path: cmp.Or(c.Path, "/"),
+		Secure: c.Secure, HTTPOnly: c.HttpOnly, SameSite: c.SameSite, Partitioned: c.Partitioned, Expires: c.Expires,
+	}
 	if subdomains {
 		given.Domain = given.Host
+	}
+	if c.MaxAge < 0 {
+		given.Expires = time.Unix(0, 0)
 	}
 	return given
 }
 
-func newCookie(name, value string) Cookie {
-	return Cookie{Name: url.QueryEscape(name), Value: url.QueryEscape(value)}
-}
+var sameSites = map[string]http.SameSite{"strict": http.SameSiteStrictMode, "lax": http.SameSiteLaxMode, "none": http.SameSiteNoneMode}
 
-func parseSetCookie(from *url.URL, line string) (Cookie, bool) {
+// parseSetCookie follows RFC 6265, section 5.2.
+func parseSetCookie(u, line string) (Cookie, bool) {
 	pair, attributes, _ := strings.Cut(line, ";")
 	name, value, named := strings.Cut(pair, "=")
 	if !named {
 		name, value = "", name
 	}
 	name, value = strings.TrimSpace(name), strings.TrimSpace(value)
-	parsed, err := http.ParseSetCookie("_=;" + attributes)
-	if size := len(name) + len(value); err != nil || size == 0 || size > maxCookieSize {
+	if size := len(name) + len(value); size == 0 || size > maxCookieSize {
 		return Cookie{}, false
 	}
-	c := newCookie(name, value)
-	c.Host, c.Domain, c.Path, c.Secure = from.Hostname(), parsed.Domain, parsed.Path, parsed.Secure
-	if !strings.HasPrefix(c.Path, "/") {
-		c.Path = from.Path[:max(1, strings.LastIndexByte(from.Path, '/'))]
+	host, path := cookiePlace(u)
+	c := Cookie{Host: host, Name: url.QueryEscape(name), Value: url.QueryEscape(value)}
+	var byAge, byDate time.Time
+	for attribute := range strings.SplitSeq(attributes, ";") {
+		name, value, _ := strings.Cut(attribute, "=")
+		switch value = strings.TrimSpace(value); strings.ToLower(strings.TrimSpace(name)) {
+		case "domain":
+			c.Domain = cmp.Or(value, c.Domain)
+		case "path":
+			c.Path = value
+		case "secure":
+			c.Secure = true
+		case "httponly":
+			c.HTTPOnly = true
+		case "partitioned":
+			c.Partitioned = true
+		case "samesite":
+			c.SameSite = sameSites[strings.ToLower(value)]
+		case "expires":
+			byDate = cmp.Or(parseCookieDate(value), byDate)
+		case "max-age":
+			if seconds, err := strconv.ParseInt(value, 10, 32); err == nil || seconds == math.MaxInt32 {
+				byAge = time.Now().Add(time.Duration(seconds) * time.Second)
+			}
+		}
 	}
-	if c.Expires = parseCookieDate(parsed.RawExpires); parsed.MaxAge != 0 {
-		c.Expires = time.Now().Add(time.Duration(min(parsed.MaxAge, math.MaxInt32)) * time.Second)
+	if c.Expires = cmp.Or(byAge, byDate); !strings.HasPrefix(c.Path, "/") {
+		c.Path = path[:max(1, strings.LastIndexByte(path, '/'))]
 	}
 	return c, true
 }
@@ -164,76 +209,147 @@ func (j *Jar) site(name string) *siteCookies {
 		}
 		delete(j.sites, other)
 	}
-	jar, _ := cookiejar.New(&cookiejar.Options{PublicSuffixList: publicsuffix.List}) // never fails
-	site := &siteCookies{jar: jar}
+	site := new(siteCookies)
 	if j.sites[name] = site; j.Recall != nil {
 		given, kept := j.Recall(name)
 		for _, c := range given {
-			site.set(c)
+			site.store(c, true)
 		}
 		for _, c := range kept {
-			site.store(c)
+			site.store(c, false)
 		}
 	}
 	return site
 }
 
-func (s *siteCookies) set(c Cookie) {
-	s.used = true
-	s.jar.SetCookies(&url.URL{Scheme: "https", Host: net.JoinHostPort(c.Host, "443")}, []*http.Cookie{
-		{Name: "_" + c.Name, Value: c.Value, Domain: c.Domain, Path: c.Path, Secure: c.Secure, Expires: c.Expires},
-	})
+func within(host, domain string) bool {
+	rest, ok := strings.CutSuffix(host, domain)
+	return ok && (rest == "" || strings.HasSuffix(rest, "."))
 }
 
-// size is what c adds to a header, in which each escape is one byte.
-func (c Cookie) size() int {
-	return len(c.Name) + len(c.Value) + len("=; ") - 2*(strings.Count(c.Name, "%")+strings.Count(c.Value, "%"))
+func unescape(text string) string {
+	text, _ = url.QueryUnescape(text) // we escaped it
+	return text
 }
 
-func (s *siteCookies) store(c Cookie) {
-	s.set(c)
-	s.stored = slices.DeleteFunc(s.stored, func(old Cookie) bool {
-		same := old.Name == c.Name && old.Domain == c.Domain && old.Path == c.Path && (old.Domain != "" || old.Host == c.Host)
-		if same {
-			s.bytes -= old.size()
+func (c *Cookie) expired(now time.Time) bool { return !c.Expires.IsZero() && !c.Expires.After(now) }
+
+func (s *siteCookies) store(c Cookie, given bool) {
+	c.Domain = strings.ToLower(strings.TrimPrefix(c.Domain, "."))
+	if c.Domain != "" && !(within(c.Host, c.Domain) && within(c.Domain, Site(c.Host))) {
+		return
+	}
+	if _, err := netip.ParseAddr(c.Domain); err == nil {
+		c.Domain = ""
+	}
+	held := heldCookie{Cookie: c, pair: unescape(c.Value), given: given}
+	if c.Name != "" {
+		held.pair = unescape(c.Name) + "=" + held.pair
+	}
+	if !given {
+		s.sets++
+		held.set = s.sets
+	}
+	if i := slices.IndexFunc(s.all, func(old heldCookie) bool {
+		return old.Name == c.Name && old.Domain == c.Domain && old.Path == c.Path && (old.Domain != "" || old.Host == c.Host)
+	}); i >= 0 {
+		held.given = given || s.all[i].given
+		s.all[i] = held
+	} else {
+		s.all = append(s.all, held)
+	}
+	// The deletion of a given cookie is kept, since a later run is given it again.
+	now := time.Now()
+	s.all = slices.DeleteFunc(s.all, func(c heldCookie) bool { return !c.given && c.expired(now) })
+	s.trim(true, maxSiteLargeBytes)
+	s.trim(false, maxSiteBytes)
+}
+
+// trim drops the large or the small cookies that were set longest ago, until the rest are within the limits.
+func (s *siteCookies) trim(large bool, limit int) {
+	for {
+		count, bytes, oldest := 0, 0, -1
+		for i, c := range s.all {
+			if !c.given && len(c.pair) >= largeCookie == large {
+				if count, bytes = count+1, bytes+len(c.pair)+len("; "); oldest < 0 || c.set < s.all[oldest].set {
+					oldest = i
+				}
+			}
 		}
-		return same
-	})
-	s.stored, s.bytes = append(s.stored, c), s.bytes+c.size()
-	for len(s.stored) > maxSiteCookies || s.bytes > maxSiteBytes {
-		old := s.stored[0]
-		old.Expires = time.Unix(0, 0)
-		s.set(old)
-		s.stored, s.bytes = s.stored[1:], s.bytes-old.size()
+		if count <= maxSiteCookies && bytes <= limit {
+			return
+		}
+		s.all = slices.Delete(s.all, oldest, oldest+1)
 	}
 }
 
-// Header returns the Cookie header for a request to u, or "".
-func (j *Jar) Header(u string) string {
+// each calls visit, under the jar's lock, with the unexpired cookies of host's site.
+func (j *Jar) each(host string, visit func(*heldCookie)) {
 	if j.Recall == nil && !j.used.Load() {
-		return ""
+		return
 	}
 	j.mu.Lock()
-	if origin, _, _ := splitURL(u); origin != j.lastOrigin {
-		j.lastOrigin, j.lastSite = origin, Site(cookieURL(u).Hostname())
+	defer j.mu.Unlock()
+	if host != j.lastHost {
+		j.lastHost, j.lastSite = host, Site(host)
 	}
 	site := j.sites[j.lastSite]
 	if site == nil && j.Recall != nil {
 		site = j.site(j.lastSite)
 	}
-	none := site == nil || !site.used
-	j.mu.Unlock()
-	if none {
+	if site != nil {
+		now := time.Now()
+		for i := range site.all {
+			if !site.all[i].expired(now) {
+				visit(&site.all[i])
+			}
+		}
+	}
+}
+
+// SiteCookies returns all the cookies of u's site, in the form that [GivenCookie] takes.
+func (j *Jar) SiteCookies(u string) (cookies []*http.Cookie) {
+	host, _ := cookiePlace(u)
+	j.each(host, func(c *heldCookie) {
+		domain := c.Host
+		if c.Domain != "" {
+			domain = "." + c.Domain
+		}
+		cookies = append(cookies, &http.Cookie{
+			Name: unescape(c.Name), Value: unescape(c.Value), Domain: domain, Path: c.Path, Expires: c.Expires,
+			Secure: c.Secure, HttpOnly: c.HTTPOnly, SameSite: c.SameSite, Partitioned: c.Partitioned,
+		})
+	})
+	return cookies
+}
+
+// Header returns the Cookie header for a request to u, or "". use is asked only if there is a cookie.
+func (j *Jar) Header(u string, use func() Use) string {
+	host, path := cookiePlace(u)
+	var matches []heldCookie
+	j.each(host, func(c *heldCookie) {
+		below, ok := strings.CutPrefix(path, c.Path)
+		if ok && (below == "" || below[0] == '/' || strings.HasSuffix(c.Path, "/")) &&
+			(c.Host == host && c.Domain == "" || c.Domain != "" && within(host, c.Domain)) &&
+			(!c.Secure || strings.HasPrefix(u, "https:") || isLocal(host)) {
+			matches = append(matches, *c)
+		}
+	})
+	if len(matches) == 0 {
 		return ""
 	}
-	var pairs []string
-	for _, cookie := range site.jar.Cookies(cookieURL(u)) {
-		pair := cookie.Value
-		if cookie.Name != "_" {
-			pair = cookie.Name[1:] + "=" + pair
+	slices.SortStableFunc(matches, func(a, b heldCookie) int { return len(b.Path) - len(a.Path) })
+	pairs, how := make([]string, 0, len(matches)), use()
+	for _, c := range matches {
+		if how == SameSite || c.SameSite == http.SameSiteNoneMode || how == CrossSiteLink && c.SameSite != http.SameSiteStrictMode {
+			pairs = append(pairs, c.pair)
 		}
-		pair, _ = url.QueryUnescape(pair) // escaped by newCookie
-		pairs = append(pairs, pair)
 	}
 	return strings.Join(pairs, "; ")
+}
+
+// isLocal reports whether host is this machine, which browsers trust as they do https.
+func isLocal(host string) bool {
+	address, _ := netip.ParseAddr(host)
+	return address.IsLoopback() || within(host, "localhost")
 }
