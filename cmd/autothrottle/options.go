@@ -58,7 +58,6 @@ func (o *fetchOptions) paceFlags(f *pflag.FlagSet) {
 	o.pacing.RegisterConcurrency(f, fmt.Sprintf("at most `N` requests in flight over all hosts (default %d)", crawl.DefaultConcurrency))
 	f.Var((*tuning.Bandwidth)(&c.MaxBandwidth), "max-bandwidth", "cap the download over all hosts, as in 2MB/s")
 	f.Var((*tuning.Bandwidth)(&c.MaxHostBandwidth), "max-bandwidth-per-host", "cap the download from each host")
-	f.Func("group-by", "`KEY` by which hosts share a pace: host (default), domain or ip", setGrouping(&c.GroupBy))
 }
 
 func (o *fetchOptions) requestFlags(f *pflag.FlagSet) {
@@ -94,7 +93,7 @@ func (o *fetchOptions) resolve(cmd *cobra.Command, args []string) error {
 	if o.tuning, err = o.paceOver(file); err != nil {
 		return err
 	}
-	c.Concurrency = o.tuning.Concurrency
+	c.Concurrency, c.GroupBy = o.tuning.Concurrency, o.groupBy
 	if c.NoAdjust, err = o.exemptURLs(); err != nil {
 		return err
 	}

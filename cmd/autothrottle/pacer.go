@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/autothrottle/autothrottle"
+	"github.com/autothrottle/autothrottle/crawl"
 	"github.com/autothrottle/autothrottle/internal/cli/progress"
 	"github.com/autothrottle/autothrottle/internal/cli/tuning"
 )
@@ -18,6 +19,7 @@ type paceOptions struct {
 	configFile string
 	pacing     tuning.Flags
 	maxWaiting int
+	groupBy    crawl.Grouping
 	noAdjust   []*regexp.Regexp
 	redis      string
 	tls        tlsOptions
@@ -34,6 +36,7 @@ func (o *paceOptions) configFlag(f *pflag.FlagSet) {
 
 func (o *paceOptions) throttleFlags(f *pflag.FlagSet) {
 	o.pacing.Register(f)
+	f.Func("group-by", "`KEY` by which hosts share a pace: host (default), domain or ip", setGrouping(&o.groupBy))
 	f.Func("no-adjust", "answers from URLs that match `REGEX` leave the pace alone"+repeatable, appendPattern(&o.noAdjust))
 	f.StringVar(&o.redis, "redis", "", "share each host's pace with other processes through Redis at `URL`")
 }

@@ -1,11 +1,15 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"log"
 	"net"
+	"net/http"
+	"net/netip"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,6 +20,7 @@ import (
 	"github.com/autothrottle/autothrottle/crawl"
 	"github.com/autothrottle/autothrottle/internal/cli/progress"
 	"github.com/autothrottle/autothrottle/internal/cli/tuning"
+	"github.com/autothrottle/autothrottle/internal/engine/scheduler"
 	"github.com/autothrottle/autothrottle/internal/net/guard"
 	"github.com/autothrottle/autothrottle/internal/net/proxy"
 )
@@ -58,6 +63,9 @@ type relay struct {
 func (o *relayOptions) newRelay(cmd *cobra.Command) (*relay, error) {
 	// A client that is failing may do so thousands of times.
 	r := &relay{pacer: newPacer(cmd, &o.paceOptions), warnings: rate.NewLimiter(rate.Every(time.Minute), 10)}
+	if given, _ := o.pacing.Resolve(tuning.Adaptive); given.Concurrency > 0 {
+		return nil, usageErrorf("-s CONCURRENT_REQUESTS is for the client to keep; --max-concurrency caps each host")
+	}
 	file, err := loadConfig(o.configFile, cmd)
 	if err == nil {
 		o.tuning, err = o.paceOver(file)
@@ -74,7 +82,28 @@ func (o *relayOptions) newRelay(cmd *cobra.Command) (*relay, error) {
 	if err != nil {
 		return nil, usageError{err}
 	}
+	r.config.Key = slotKeys(cmd.Context(), o.groupBy)
 	return r, nil
+}
+
+// slotKeys groups hosts as a crawl does.
+func slotKeys(ctx context.Context, grouping crawl.Grouping) func(*http.Request) string {
+	var keys scheduler.Keys
+	switch grouping {
+	case crawl.ByDomain:
+		keys = scheduler.ByDomain()
+	case crawl.ByIP:
+		keys = scheduler.ByAddress(func(host string) []netip.Addr {
+			addresses, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", host) // the request will say why not
+			for i, address := range addresses {
+				addresses[i] = address.Unmap()
+			}
+			return addresses
+		})
+	default:
+		return nil
+	}
+	return func(req *http.Request) string { return keys.Of("http://" + strings.ToLower(req.URL.Host) + "/") }
 }
 
 func (r *relay) start(listener net.Listener) (err error) {

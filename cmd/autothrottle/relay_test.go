@@ -126,6 +126,15 @@ func TestRunExplainsItself(t *testing.T) {
 	}
 }
 
+func TestRunGroupsHostsBehindAnExistingProxy(t *testing.T) {
+	t.Parallel()
+	needProgram(t, "curl")
+	next := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprintln(w, r.URL.Host) }))
+	defer next.Close()
+	cmd := withoutProxies(t, "http_proxy="+next.URL, "autothrottle", "run", "--group-by", "domain", "curl", "-sS", "http://{a,b}.shop.test/")
+	startCommand(t, cmd).expect(t, 0, " shop.test: ").printed(t, "a.shop.test\nb.shop.test\n")
+}
+
 func TestRunPassesOnInputAndExitCode(t *testing.T) {
 	t.Parallel()
 	temp := t.TempDir()

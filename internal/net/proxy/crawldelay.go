@@ -18,9 +18,10 @@ const maxDelayedHosts = 50_000
 // crawlDelays obeys the Crawl-delay of each robots.txt that a client fetches.
 type crawlDelays struct {
 	throttle *autothrottle.Throttle
+	key      func(*http.Request) string
 
 	mu     sync.Mutex
-	byHost map[string]crawlDelay
+	bySlot map[string]crawlDelay
 }
 
 // A crawlDelay can be shortened only by the file and User-Agent that set it,
@@ -55,27 +56,24 @@ func (c *crawlDelays) learn(resp *http.Response) {
 	defer file.Release()
 	text, _ := file.Decode(req.Context(), true) // the start of a longer one counts
 	delay := robots.Parse(text, "autothrottle", robots.Aliases(req.UserAgent())...).CrawlDelay()
-	c.set(autothrottle.HostKey(req.URL), crawlDelay{delay, origin(req.URL), req.UserAgent()})
+	c.set(c.key(req), crawlDelay{delay, origin(req.URL), req.UserAgent()})
 }
 
-func (c *crawlDelays) set(host string, next crawlDelay) {
+func (c *crawlDelays) set(key string, next crawlDelay) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if old := c.byHost[host]; next.delay <= old.delay && (next.origin != old.origin || next.agent != old.agent) {
+	if old := c.bySlot[key]; next.delay <= old.delay && (next.origin != old.origin || next.agent != old.agent) {
 		return
 	}
-	if c.byHost == nil {
-		c.byHost = map[string]crawlDelay{}
-	}
-	for other := range c.byHost {
-		if len(c.byHost) < maxDelayedHosts {
+	for other := range c.bySlot {
+		if len(c.bySlot) < maxDelayedHosts {
 			break
 		}
-		delete(c.byHost, other)
+		delete(c.bySlot, other)
 		c.throttle.SetCrawlDelay(other, 0)
 	}
-	c.byHost[host] = next
-	c.throttle.SetCrawlDelay(host, next.delay)
+	c.bySlot[key] = next
+	c.throttle.SetCrawlDelay(key, next.delay)
 }
 
 type failedReader struct{ err error }

@@ -343,6 +343,17 @@ func TestNoAdjustLeavesThePaceAlone(t *testing.T) {
 	}
 }
 
+func TestRefusalByTheNextProxyIsNamed(t *testing.T) {
+	next := newRig(t, secure, hello, func(c *Config, _ *autothrottle.Settings) { c.Password = "right" })
+	r := newRig(t, secure, hello, func(c *Config, _ *autothrottle.Settings) {
+		c.NextProxy = func(*url.URL) (*url.URL, error) { return url.Parse("http://me:SECRET@" + next.addr) }
+	})
+	got := r.get("/")
+	if said := fmt.Sprint(r.reported()); got.StatusCode != http.StatusBadGateway || !strings.Contains(said, "answered 407") || strings.Contains(said+got.text, "SECRET") {
+		t.Errorf("got %s %q, and reported %s", got.Status, got.text, said)
+	}
+}
+
 func TestNextProxyIsUsed(t *testing.T) {
 	for _, w := range []way{plain, secure} {
 		next := newRig(t, w, hello, func(c *Config, _ *autothrottle.Settings) { c.Password = "next" })

@@ -29,6 +29,8 @@ const greetingTimeout = time.Minute
 // Config configures a [Proxy].
 type Config struct {
 	Throttle *autothrottle.Throttle
+	// Key chooses a request's slot. Nil means its host's.
+	Key func(*http.Request) string
 	// NoAdjust matches the URLs whose answers leave the pace alone.
 	NoAdjust *regexp.Regexp
 
@@ -68,10 +70,16 @@ type Proxy struct {
 
 // Start serves on listener, which the Proxy will close.
 func Start(listener net.Listener, c Config) *Proxy {
+	if c.Key == nil {
+		c.Key = func(req *http.Request) string { return autothrottle.HostKey(req.URL) }
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	p := &Proxy{config: c, cancel: cancel, tunnels: newTunnelListener(listener.Addr())}
-	p.delays.throttle = c.Throttle
-	p.transport.Throttle, p.transport.Base, p.transport.RepeatAnyMethod = c.Throttle, newSender(c), true
+	p.transport = autothrottle.RetryTransport{
+		Transport:       autothrottle.Transport{Base: newSender(c), Throttle: c.Throttle, Key: c.Key},
+		RepeatAnyMethod: true,
+	}
+	p.delays = crawlDelays{throttle: c.Throttle, key: c.Key, bySlot: map[string]crawlDelay{}}
 	p.server = http.Server{
 		Handler:                      http.HandlerFunc(p.route),
 		BaseContext:                  func(net.Listener) context.Context { return ctx },

@@ -52,6 +52,12 @@ func newSender(c Config) *sender {
 	}
 	s := &sender{direct: transport(dialer), proxied: transport(net.Dialer{}), nextProxy: c.NextProxy, publicOnly: c.PublicOnly}
 	s.proxied.Proxy = func(req *http.Request) (*url.URL, error) { return c.NextProxy(req.URL) }
+	s.proxied.OnProxyConnectResponse = func(_ context.Context, _ *url.URL, _ *http.Request, resp *http.Response) error {
+		if resp.StatusCode == http.StatusOK {
+			return nil
+		}
+		return &net.OpError{Op: "proxyconnect", Net: "tcp", Err: fmt.Errorf("the proxy in HTTPS_PROXY answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))}
+	}
 	return s
 }
 
