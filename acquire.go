@@ -1,7 +1,9 @@
 package autothrottle
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"math/rand/v2"
 	"time"
 
@@ -14,8 +16,8 @@ import (
 //
 // It fails with ctx's error once that is done; with a [*DeadlineError] as soon
 // as it is known that the request's turn comes too late for ctx's deadline; with
-// a [*PausedError] if the wait would be longer than MaxWait; and with a
-// [*CostError] or a [*QueueFullError].
+// a [*PausedError] if the wait would be longer than MaxWait; with an
+// [*UnavailableError] during a long outage; and with a [*CostError] or a [*QueueFullError].
 func (t *Throttle) Acquire(ctx context.Context, key string) (Permit, error) {
 	return t.acquire(ctx, target{key: key})
 }
@@ -29,7 +31,7 @@ func (t *Throttle) acquire(ctx context.Context, to target) (Permit, error) {
 	if err != nil {
 		return Permit{}, err
 	}
-	p.exempt, p.charge = ctx.Value(exemptKey{}) != nil, estimate.charged(&p)
+	p.ctx, p.exempt, p.charge = ctx, ctx.Value(exemptKey{}) != nil, estimate.charged(&p)
 	if err := p.Wait(ctx); err != nil {
 		return Permit{}, err
 	}
@@ -41,7 +43,7 @@ func (t *Throttle) await(ctx context.Context, to target, cost float64) (Permit, 
 	now := time.Now()
 	r := t.request(now, to)
 	r.Cost = cost
-	if err := r.turnAway(now); err != nil {
+	if err := cmp.Or(t.plan.ambiguity(to), r.turnAway(now), r.slot.failFast(r.Path, now)); err != nil {
 		t.mu.Unlock()
 		return Permit{}, err
 	}
@@ -52,6 +54,10 @@ func (t *Throttle) await(ctx context.Context, to target, cost float64) (Permit, 
 	w := &waiter{request: r, host: to.host, asked: now, done: make(chan struct{})}
 	w.deadline, _ = ctx.Deadline()
 	w.priority, _ = ctx.Value(priorityKey{}).(int)
+	var tooLong <-chan time.Time
+	if longest := r.slot.settings.MaxWait; to.limitWait {
+		w.limit, tooLong = now.Add(longest), time.After(longest)
+	}
 	t.enqueue(w)
 	t.mu.Unlock()
 
@@ -59,15 +65,32 @@ func (t *Throttle) await(ctx context.Context, to target, cost float64) (Permit, 
 	case <-w.done:
 		return w.permit, w.err
 	case <-ctx.Done():
+	case <-tooLong:
 	}
 	t.mu.Lock()
+	err := w.gaveUp(ctx)
 	if w.line != nil {
 		w.leave()
 		t.serve(w.slot)
 	}
 	t.mu.Unlock()
 	w.permit.Release() // in case it was granted in the same instant
-	return Permit{}, ctx.Err()
+	return Permit{}, err
+}
+
+// gaveUp explains a wait that ctx or the limit on waiting has ended.
+func (w *waiter) gaveUp(ctx context.Context) error {
+	switch err := ctx.Err(); {
+	case err == nil:
+		return w.beyondLimit(w.soonest(time.Now()))
+	case errors.Is(err, context.DeadlineExceeded):
+		for _, s := range [...]*slot{w.slot, w.ceiling} {
+			if s != nil && s.inFlight >= s.pace.Concurrency && w.slot.open > 0 {
+				return &DeadlineError{Key: s.key, Deadline: w.deadline, Turn: w.deadline, OpenBodies: w.slot.open}
+			}
+		}
+	}
+	return ctx.Err()
 }
 
 // A Turn is the answer of [Throttle.TryAcquire].
@@ -108,7 +131,10 @@ func (t *Throttle) TryAcquire(now time.Time, key string) (Permit, Turn, error) {
 }
 
 // A target says where a request goes. Only its key is always known.
-type target struct{ key, host, path string }
+type target struct {
+	key, host, path string
+	limitWait       bool // see [Transport.LimitWait]
+}
 
 // A request is one call for a permit, with the one or two slots that it must pass.
 type request struct {
@@ -116,10 +142,14 @@ type request struct {
 	// ceiling holds a host's own settings over all of its keys. It is nil for a host without any.
 	ceiling *slot
 	quota.Request
+	held uint64 // not zero if its path has been given a wait of its own
 }
 
-// resolve brings r up to date with which of its slot's separate quotas covers it.
-func (r *request) resolve() { r.Resource = r.slot.orders.quotas.Resource(r.Path) }
+// resolve brings r up to date with which of its slot's separate quotas and waits cover it.
+func (r *request) resolve() {
+	r.Resource = r.slot.orders.quotas.Resource(r.Path)
+	r.held, _ = r.slot.health.Held(r.Path)
+}
 
 // turn is when r may leave, if nobody is ahead of it.
 func (r *request) turn() quota.Turn {

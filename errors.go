@@ -27,9 +27,15 @@ type DeadlineError struct {
 	Key      string
 	Deadline time.Time
 	Turn     time.Time // the earliest that the request could have left
+	// OpenBodies counts the responses that had not been closed, if the deadline passed while the slot was full.
+	OpenBodies int
 }
 
 func (e *DeadlineError) Error() string {
+	if e.OpenBodies > 0 {
+		return fmt.Sprintf("autothrottle: %q: deadline exceeded while waiting for a place in flight, with %d held by response bodies "+
+			"that are still open: close each body, or raise MaxConcurrency if they are streams", e.Key, e.OpenBodies)
+	}
 	if left := e.Deadline.Sub(e.Turn); left > 0 {
 		return fmt.Sprintf("autothrottle: %q: the request's turn leaves only %v before its deadline",
 			e.Key, left.Round(time.Millisecond))
@@ -56,6 +62,32 @@ func (e *PausedError) Error() string {
 	return fmt.Sprintf("autothrottle: %q is paused until %s (%s), beyond the longest wait allowed",
 		e.Key, e.Until.UTC().Format(time.RFC3339), e.Reason)
 }
+
+// An UnavailableError says that a request was not sent because its host has been down
+// for 10 seconds, or has refused everything for a minute without naming a time.
+// The first request from RetryAt on is sent as a probe, and an answer ends the outage.
+type UnavailableError struct {
+	Key      string
+	Refusing bool // the host is up, but refuses
+	Since    time.Time
+	RetryAt  time.Time
+	Err      error // what the latest probe met, if it got no response
+}
+
+func (e *UnavailableError) Error() string {
+	state, cause := "has been down", ""
+	if e.Refusing {
+		state = "has refused every request"
+	}
+	if e.Err != nil {
+		cause = ": " + e.Err.Error()
+	}
+	return fmt.Sprintf("autothrottle: %q %s since %s, and is not asked again before %s%s",
+		e.Key, state, e.Since.UTC().Format(time.RFC3339), e.RetryAt.UTC().Format(time.RFC3339), cause)
+}
+
+// Unwrap returns Err.
+func (e *UnavailableError) Unwrap() error { return e.Err }
 
 // A CostError says that a request was not sent because its cost (see
 // [WithCost]) is more than a quota ever allows. Waiting would not help.

@@ -50,10 +50,11 @@ func (p *Permit) Wait(ctx context.Context) error {
 // Time on this process's clock. OnDecision is not called.
 func (t *Throttle) Observe(key string, o Observation) {
 	o.complete()
+	o.readBody()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	s := t.slot(o.Time, key)
-	s.observe(&o, quota.Request{Path: o.Path}, nil)
+	s.observe(&o, quota.Request{Path: o.Path}, asker{awaited: true})
 	t.serve(s)
 }
 

@@ -2,7 +2,10 @@ package autothrottle
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
+	"net/netip"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +17,8 @@ type plan struct {
 	given Settings
 	all   *Settings
 	hosts map[string]*Settings // by lower-case name
+	// aliases holds the names with a scheme or port, by their host, unless that has an entry itself.
+	aliases map[string][]string
 }
 
 func newPlan(s Settings, hosts map[string]func(*Settings)) (plan, error) {
@@ -32,11 +37,68 @@ func newPlan(s Settings, hosts map[string]func(*Settings)) (plan, error) {
 	return p, nil
 }
 
+// hostOf returns the host in a name such as https://example.com or example.com:8443, or else the name.
+func hostOf(name string) string {
+	if _, err := netip.ParseAddr(name); err == nil {
+		return name
+	}
+	if !strings.Contains(name, "://") {
+		name = "//" + name
+	}
+	if u, err := url.Parse(name); err == nil && u.Host != "" && strings.Trim(u.Path, "/") == "" && u.User == nil {
+		return HostKey(u)
+	}
+	return strings.TrimPrefix(name, "//")
+}
+
+func (p *plan) findAliases() {
+	p.aliases = map[string][]string{}
+	for _, name := range slices.Sorted(maps.Keys(p.hosts)) {
+		if host := hostOf(name); p.hosts[host] == nil {
+			p.aliases[host] = append(p.aliases[host], name)
+		}
+	}
+}
+
+// aliasesFor returns the entries that stand for a request's host. A key that has a
+// scheme or port itself is the user's way of telling those apart, and takes no other's.
+func (p *plan) aliasesFor(key, host string) []string {
+	if len(p.aliases) == 0 {
+		return nil
+	}
+	key = strings.ToLower(key)
+	names := p.aliases[cmp.Or(host, key)]
+	if len(names) == 0 || p.hosts[key] != nil || hostOf(key) != key {
+		return nil
+	}
+	return names
+}
+
+// entryFor returns the name under which a request's host would have an entry.
+func (p *plan) entryFor(key, host string) string {
+	if names := p.aliasesFor(key, host); names != nil {
+		return names[0]
+	}
+	return host
+}
+
+// ambiguity returns an error if several entries stand for the one slot of a request.
+func (p *plan) ambiguity(to target) error {
+	if names := p.aliasesFor(to.key, to.host); len(names) > 1 {
+		return &SettingError{Host: names[0], Name: "Hosts", Problem: fmt.Sprintf(
+			"and for %q name one slot, %q: keep one entry, or tell them apart with Transport.Key", names[1], to.key)}
+	}
+	return nil
+}
+
 func overridden(s Settings, host string, override func(*Settings)) (*Settings, error) {
 	if override != nil {
 		s.Quotas = slices.Clone(s.Quotas)
 		override(&s)
 		s.Quotas = slices.Clone(s.Quotas)
+	}
+	if _, rest, isURL := strings.Cut(host, "://"); isURL && strings.Contains(strings.TrimSuffix(rest, "/"), "/") {
+		return nil, &SettingError{Host: host, Name: "Hosts", Problem: "must name a host, not a URL with a path; to pace a path apart, give it a key"}
 	}
 	if err := s.check(); err != nil {
 		err.Host = host
@@ -50,7 +112,7 @@ func (p *plan) settingsFor(key, host string) *Settings {
 	if p.all == nil {
 		p.all = new(Settings{}.withDefaults())
 	}
-	return cmp.Or(p.hosts[strings.ToLower(key)], p.hosts[host], p.all)
+	return cmp.Or(p.hosts[strings.ToLower(key)], p.hosts[p.entryFor(key, host)], p.all)
 }
 
 // Reconfigure replaces [Config.Settings] and [Config.Hosts] while the Throttle
@@ -95,6 +157,7 @@ func (t *Throttle) ReconfigureHost(host string, override func(*Settings)) error 
 func (t *Throttle) adopt(p plan) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	p.findAliases()
 	t.plan = p
 	var queues []*queue
 	for host, ceiling := range t.ceilings {
@@ -152,7 +215,7 @@ func (t *Throttle) ceilingOver(s *slot, host string) *slot {
 	if len(t.plan.hosts) == 0 {
 		return nil
 	}
-	if host == "" {
+	if host = t.plan.entryFor(s.key, host); host == "" {
 		host = strings.ToLower(s.key)
 	}
 	own := t.plan.hosts[host]

@@ -14,6 +14,7 @@ type waiter struct {
 	priority        int
 	number          uint64 // in order of arrival
 	asked, deadline time.Time
+	limit           time.Time // on the wait alone; zero if there is none
 
 	line  *line // nil once it has left
 	place int
@@ -31,9 +32,9 @@ func (w *waiter) compare(other *waiter) int {
 // join puts w in the line of those who need what it needs.
 func (w *waiter) join() {
 	q := w.queue()
-	i := slices.IndexFunc(q.lines, func(l *line) bool { return l.slot == w.slot && l.resource == w.Resource })
+	i := slices.IndexFunc(q.lines, w.belongsIn)
 	if i < 0 {
-		i, q.lines = len(q.lines), append(q.lines, &line{slot: w.slot, resource: w.Resource})
+		i, q.lines = len(q.lines), append(q.lines, &line{slot: w.slot, resource: w.Resource, held: w.held})
 	}
 	w.line = q.lines[i]
 	if w.line.Len() == 0 || w.priority < w.line.lowest {
@@ -41,6 +42,10 @@ func (w *waiter) join() {
 	}
 	heap.Push(w.line, w)
 	w.countWaiting(1)
+}
+
+func (w *waiter) belongsIn(l *line) bool {
+	return l.slot == w.slot && l.resource == w.Resource && l.held == w.held
 }
 
 func (w *waiter) leave() {
@@ -56,15 +61,34 @@ func (w *waiter) answer(err error) {
 	close(w.done)
 }
 
-// A line is a heap of the waiters for one slot and one resource. Nobody passes
-// its head, so cheap requests cannot starve a costly one.
+// A line is a heap of the waiters for one slot and one resource or held path.
+// Nobody passes its head, so cheap requests cannot starve a costly one.
 type line struct {
 	slot     *slot
 	resource string
+	held     uint64
 	waiters  []*waiter
 	lowest   int // no waiter has a lower priority
 	// screenedTo is the end of the last pause against which every deadline was checked.
 	screenedTo time.Time
+}
+
+// probe returns who has the most time to spare among the first in rank. A probe
+// that timed out for want of it would prolong an outage.
+func (l *line) probe() *waiter {
+	head := l.waiters[0]
+	best := head
+	for _, w := range l.waiters {
+		if best.deadline.IsZero() {
+			break
+		}
+		if w.priority == head.priority && w.Cost <= head.Cost && (w.deadline.IsZero() || w.deadline.After(best.deadline)) {
+			if _, held := l.slot.health.Held(w.Path); held.IsZero() {
+				best = w
+			}
+		}
+	}
+	return best
 }
 
 func (l *line) Len() int           { return len(l.waiters) }

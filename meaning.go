@@ -22,6 +22,9 @@ const (
 	Refusal
 	// Challenge is a firewall's test in place of the page.
 	Challenge
+	// Final is an error that waiting cannot cure, such as an account that is out of
+	// credit. It is never repeated and slows nothing, though a Retry-After is obeyed.
+	Final
 )
 
 // Refused reports whether the server turned the request away: with a 429, 430,
@@ -39,13 +42,29 @@ func (o *Outcome) kind() outcome.Kind {
 		return outcome.Refused
 	case o.Meaning == Challenge:
 		return outcome.Challenged
-	case o.Meaning == Ordinary && (o.Err != nil || o.Status >= http.StatusBadRequest):
+	case o.Meaning == Final, o.Meaning == Ordinary && (o.Err != nil || o.Status >= http.StatusBadRequest):
 		return outcome.Own
 	case o.Meaning == Ordinary, o.Status < http.StatusBadRequest && o.Err == nil && len(o.Header) == 0 && o.RetryAfter <= 0:
 		return outcome.Served
 	}
 	ordered := o.RetryAfter > 0 || ratelimit.Lagged(o.Header) || o.Status == http.StatusForbidden && ratelimit.UsedUp(o.Header, o.Time)
 	return outcome.Classify(outcome.Answer{Status: o.Status, Header: o.Header, Err: o.Err, Latency: o.Latency, Ordered: ordered})
+}
+
+// readBody turns what an error's body says into Meaning and RetryAfter, and lets the body go.
+func (o *Outcome) readBody() {
+	if o.Status >= http.StatusBadRequest && o.Meaning != Ordinary {
+		o.RetryAfter = max(o.RetryAfter, ratelimit.WaitInBody(o.Status, o.Header, o.Body, o.Time))
+		if o.Meaning == ByDefault && ratelimit.Final(o.Status, o.Header, o.Body) {
+			o.Meaning = Final
+		}
+	}
+	o.Body = nil
+}
+
+// declined reports whether the server has said that it did no work for the request.
+func (o *Outcome) declined() bool {
+	return o.Status == http.StatusTooManyRequests || o.Meaning == Refusal
 }
 
 // wait is how long the outcome tells its client to leave the host alone.
@@ -67,7 +86,7 @@ func (o *Observation) event() health.Event {
 	if e.Kind == outcome.Served {
 		e.Redirect = o.Status > http.StatusMultipleChoices && o.Status != http.StatusNotModified
 	} else {
-		e.Wait = o.wait()
+		e.Wait, e.Err, e.Declined = o.wait(), o.Err, o.declined()
 	}
 	return e
 }
@@ -78,13 +97,21 @@ var pauseReasons = [...]string{
 	health.Down:    "paused: no answer, so one probe at a time",
 }
 
+// An asker is what a slot knows of who made a request.
+type asker struct {
+	tries   *health.Request // set by one who may ask again
+	awaited bool            // a caller blocked for it, unlike a scheduler
+	hurried bool            // its caller's own deadline ended it, which says nothing if that came sooner than answers do
+}
+
 // hear shows o to the slot's health, and begins the pause that this calls for.
-func (s *slot) hear(o *Observation, r *health.Request) health.Advice {
+func (s *slot) hear(o *Observation, by asker) health.Advice {
 	e := o.event()
-	if o.Exempt && r == nil && (e.Kind == outcome.Unreachable || e.Kind == outcome.Dropped) {
+	e.Awaited = by.awaited
+	if by.hurried && o.Latency < answerMargin*s.usual || o.Exempt && by.tries == nil && (e.Kind == outcome.Unreachable || e.Kind == outcome.Dropped) {
 		return health.Advice{CountsAs: outcome.Ignored}
 	}
-	advice := s.health.Observe(&e, r, min(s.settings.MaxDelay, s.settings.MaxWait))
+	advice := s.health.Observe(&e, by.tries, min(s.settings.MaxDelay, s.settings.MaxWait))
 	if advice.Pause > 0 {
 		s.orders.pause(o.Time.Add(advice.Pause), pauseReasons[s.health.State()])
 	}

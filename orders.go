@@ -22,13 +22,13 @@ const rateMargin = 1.03
 
 const usedUp = "paused: the rate limit is used up"
 
-// observe takes up what the answer to a request orders. It reports whether a quota
-// explains a refusal, which then says nothing of the host's pace.
-func (r *orders) observe(o *Observation, request quota.Request) (explained bool) {
+// observe takes up the quotas and rates that an answer states. It returns the wait that is
+// ordered beyond those, and whether a quota explains a refusal, which then says nothing of the host's pace.
+func (r *orders) observe(o *Observation, request quota.Request) (wait time.Duration, explained bool) {
 	if o.Err != nil && o.RetryAfter <= 0 {
-		return false
+		return 0, false
 	}
-	wait := o.wait()
+	wait = o.wait()
 	found := r.quotas.Observe(&quota.Answer{
 		Request: request, Sent: o.Sent, Time: o.Time, Header: o.Header, Wait: wait,
 		Served: o.Status < http.StatusBadRequest, Refused: o.Refused(),
@@ -38,10 +38,10 @@ func (r *orders) observe(o *Observation, request quota.Request) (explained bool)
 	} else if rate, stated := ratelimit.ReadRate(o.Header, o.Time); stated {
 		r.rate = ratelimit.Rate{Gap: seconds(rate.Gap.Seconds() * rateMargin), InFlight: rate.InFlight}
 	}
-	if wait > 0 && !found.Separate {
-		r.pause(o.Time.Add(wait), "paused: Retry-After")
+	if found.Separate {
+		wait = 0
 	}
-	return found.Explained
+	return wait, found.Explained
 }
 
 // pause never shortens a running pause.

@@ -20,6 +20,7 @@ type Permit struct {
 	request  quota.Request
 	charge   *charge // nil without a cost
 	pass     Pass
+	ctx      context.Context // nil from TryAcquire
 	tries    *health.Request // set by one who may ask again
 	sent     time.Time
 	waited   time.Duration
@@ -75,6 +76,8 @@ func (p *Permit) park() {
 func (p *Permit) vacate() {
 	if !p.reported {
 		p.slot.orders.quotas.Settle(p.request)
+	} else {
+		p.slot.open--
 	}
 	if p.parked {
 		p.slot.parked--
@@ -98,6 +101,7 @@ func (p *Permit) report(outcome *Outcome, d *Decision, release bool) {
 	if judge := p.throttle.judge; judge != nil && o.Meaning == ByDefault {
 		o.Meaning = judge(o.Outcome)
 	}
+	o.readBody()
 	if d == nil && (p.pass != nil || p.throttle.onDecision != nil) {
 		d = new(Decision)
 	}
@@ -123,14 +127,18 @@ func (p *Permit) decide(o *Observation, d *Decision, release bool) {
 		o.InFlight = s.active()
 	}
 	p.reported = true
+	s.open++
 	s.orders.quotas.Settle(p.request)
-	if p.charge != nil && o.Refused() {
+	if p.charge != nil && (o.Refused() || o.Meaning == Final) {
 		p.charge.set(0) // no work was done
 	}
 	t.slots.touch(s, o.Time)
-	old := s.pace
-	s.observe(o, p.request, p.tries)
+	old, attempt := s.pace, p.tries.Attempt()
+	s.observe(o, p.request, asker{tries: p.tries, awaited: p.ctx != nil, hurried: o.Err != nil && p.ctx != nil && p.ctx.Err() != nil})
 	if d != nil {
+		if d.Context, d.Attempt = p.ctx, attempt; p.ctx == nil {
+			d.Context = context.Background()
+		}
 		d.Key, d.Observation, d.Old, d.New = s.key, *o, old, s.pace
 		d.PausedUntil, d.Reason = s.explain(o.Time, t.gate != nil)
 	}

@@ -1,6 +1,7 @@
 package autothrottle
 
 import (
+	"context"
 	"net/http"
 	"time"
 )
@@ -60,6 +61,9 @@ type Outcome struct {
 	Path string
 	// Size is the length of the body in bytes, if known.
 	Size int64
+	// Body is the start of an error's body, decoded, if it has been read. It is for
+	// [Config.Judge] and the built-in rules, and is not passed on to a policy or a [Decision].
+	Body []byte
 	// Exempt keeps the outcome from the policy. The server's orders still hold.
 	Exempt bool
 	// Meaning is for one who knows more than the status and header say, as from
@@ -80,6 +84,10 @@ type Observation struct {
 // A Decision is a slot's response to one observation.
 type Decision struct {
 	Key string
+	// Context is the request's, for tracing. After [Throttle.TryAcquire] it is [context.Background].
+	Context context.Context `json:"-"`
+	// Attempt is 1 for a first request, 2 for its first repeat, and so on.
+	Attempt int
 	Observation
 	// Old and New are the policy's pace before and after, held within MinDelay
 	// and MaxConcurrency.

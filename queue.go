@@ -1,6 +1,7 @@
 package autothrottle
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -78,6 +79,9 @@ func (w *waiter) soonest(now time.Time) time.Time {
 // has used most of the time and left too little for an answer: an overfull
 // queue would otherwise send nothing but requests that time out.
 func (w *waiter) misses(turn time.Time) error {
+	if !w.limit.IsZero() && turn.After(w.limit) {
+		return w.beyondLimit(turn)
+	}
 	if w.deadline.IsZero() {
 		return nil
 	}
@@ -86,6 +90,10 @@ func (w *waiter) misses(turn time.Time) error {
 		return nil
 	}
 	return &DeadlineError{Key: w.slot.key, Deadline: w.deadline, Turn: turn}
+}
+
+func (w *waiter) beyondLimit(turn time.Time) error {
+	return &PausedError{Key: w.slot.key, Until: turn, Reason: "others are ahead in the queue"}
 }
 
 // serve answers every waiter that can be answered and times the next one. It
@@ -131,14 +139,14 @@ func (l *line) tidy(now time.Time) (moved bool) {
 	l.screen(now)
 	for l.Len() > 0 {
 		w := l.waiters[0]
-		if w.resolve(); w.Resource != l.resource {
+		if w.resolve(); !w.belongsIn(l) {
 			w.leave()
 			w.join()
 			moved = true
 			continue
 		}
-		err := w.turnAway(now)
-		if err == nil && !w.deadline.IsZero() {
+		err := cmp.Or(w.turnAway(now), w.slot.failFast(w.Path, now))
+		if err == nil && !(w.deadline.IsZero() && w.limit.IsZero()) {
 			err = w.misses(w.soonest(now))
 		}
 		if err == nil {
@@ -178,11 +186,17 @@ func (q *queue) next(now time.Time) (_ *waiter, wake time.Time) {
 	for _, l := range q.lines {
 		w := l.waiters[0]
 		shared, own := w.slot.turn(w.Request)
+		if _, known := w.slot.health.Outage(w.Path, now); known && w.slot.active() > 0 {
+			ready(quota.Turn{At: w.slot.probeOverdue()})
+		}
 		switch {
 		case held[w.slot], !ready(own):
 		case !ready(shared):
 			held[w.slot] = true
 		case w.ceiling == nil || ready(both(w.ceiling.turn(w.Request))):
+			if w.slot.health.Closed() {
+				w = l.probe()
+			}
 			return w, time.Time{}
 		default:
 			return nil, wake

@@ -1,8 +1,10 @@
 package autothrottle
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"time"
@@ -12,80 +14,153 @@ import (
 )
 
 const (
-	defaultMaxRetries = 8
+	// How often a request is repeated, unless MaxRetries is set: after refusals, and of those after failures.
+	defaultMaxRetries, defaultFailureRetries = 8, 4
 	// Reading this much of a refusal's body lets its connection be used again.
 	maxDrain = 16 << 10
+	// A response up to this size is kept while its repeat waits, in case that comes too late.
+	maxKept = 256 << 10
 )
 
-// A RetryTransport is a [Transport] that asks again when a request is refused
-// (see [Outcome.Refused]), once the slot allows. If the refusal came at the end
-// of a redirect within one origin, it asks again for the first URL.
+// A RetryTransport is a [Transport] that asks again. The zero value is ready to use.
+//
+// After a refusal (see [Outcome.Refused]) it asks again once the slot allows. If
+// the refusal came at the end of a redirect within one origin, it asks again for
+// the first URL. A [Final] one goes to the caller at once.
+//
+// After a failed connection, a 408, a 502 or a 504 it waits half a second, and
+// twice as long each further time. A slot's callers share a budget of 20 such
+// retries, and earn one back for every five answers.
 //
 // Some servers enforce a limit with a bare 403, a dropped connection or a late
-// 500. Such a request is repeated once, after 1.5 s. If it is then served, or if
+// 500. Such a request is repeated to find out. If it is then served, or if
 // the host turns away everything, the signal is taken for a refusal. Should that
 // last, the callers get it after at most a minute, and from then on at once.
 //
 // It repeats only what is safe to repeat: an idempotent method or a request with
-// an Idempotency-Key header, and with no body or a GetBody. The zero value is
-// ready to use.
+// an Idempotency-Key header, and with no body or a GetBody.
 type RetryTransport struct {
 	Transport
 
 	// MaxRetries bounds how often one request is asked again; after that the
-	// caller gets the refusal. Zero means 8.
+	// caller gets the last answer. Zero means 8, of which 4 may follow failures.
 	MaxRetries int
 
 	// RepeatAnyMethod also repeats a POST or a PATCH, but only after a 429. Set
 	// it for an API that does no work for a request which it answers so.
 	RepeatAnyMethod bool
+
+	// RepeatServerErrors takes every request for safe to repeat, and repeats it after a
+	// 500 too, as the SDKs of language models do. Set it only if work done twice does no harm.
+	RepeatServerErrors bool
+
+	// RefusalsOnly leaves failures to the caller, as for one that has retries of its own.
+	RefusalsOnly bool
 }
 
-// RoundTrip implements [http.RoundTripper]. If the server orders a wait beyond
-// MaxWait or the request's deadline, the error is that of [Throttle.Acquire].
+// RoundTrip implements [http.RoundTripper]. If a repeat would come too late for the
+// request's deadline, it returns the last answer. Otherwise, a request that
+// gets no turn has the error of [Throttle.Acquire].
 func (t *RetryTransport) RoundTrip(req *http.Request) (*http.Response, error) {
-	retries, safe := cmp.Or(t.MaxRetries, defaultMaxRetries), repeatable(req, false)
-	tries := health.Request{MaxRefusals: retries + 1, AtFaceValue: !safe}
-	first, attempt := chainStart(req), req
-	for {
-		sent := attempt
-		if tries.Advice.First {
-			sent = ahead(attempt)
+	ctx, safe := req.Context(), t.RepeatServerErrors || outcome.Idempotent(req.Method, req.Header)
+	retries := cmp.Or(t.MaxRetries, defaultMaxRetries)
+	if !safe && !t.RepeatAnyMethod || req.Body != nil && req.Body != http.NoBody && req.GetBody == nil {
+		retries, safe = 0, false
+	}
+	tries := health.Request{MaxRefusals: retries + 1, Unsafe: !safe, AtFaceValue: !safe}
+	notice := func(status int, err error, timedOut bool) {
+		if tries.Retries = 0; !timedOut && t.repeatsFailure(status, err) {
+			tries.Retries = cmp.Or(t.MaxRetries, defaultFailureRetries)
+		}
+	}
+	var kept answer
+	for first, attempt := chainStart(req), req; ; {
+		permit, err := t.acquire(inLine(ctx, tries.Advice.First), attempt)
+		if err != nil {
+			return kept.inPlaceOf(err)
 		}
 		tries.Advice, tries.Redirected = health.Advice{}, first != req && attempt == req
-		resp, err := t.send(sent, &tries)
+		permit.Track(&tries)
+		resp, err := t.send(attempt, permit, notice)
 		if err == nil && first != req && attempt == first && leadsOn(resp, first, req) {
 			discard(resp)
 			attempt = req
 			continue
 		}
+		if err == nil && first == req {
+			resp.Request = req
+		}
 		advice := &tries.Advice
-		allowed := safe || err == nil && resp.StatusCode == http.StatusTooManyRequests && repeatable(req, t.RepeatAnyMethod)
-		if retries--; retries < 0 || !allowed || advice.Do != health.Again || outOfTime(req.Context(), advice.After) {
-			if err == nil && first == req {
-				resp.Request = req
-			}
+		if retries--; retries < 0 || advice.Do != health.Again || outOfTime(ctx, advice.After) {
 			return resp, err
 		}
-		if err == nil {
-			discard(resp)
-		}
-		if err := sleep(req.Context(), advice.After); err != nil {
-			return nil, err
-		}
 		if attempt = first; req.GetBody != nil {
-			attempt = req.Clone(req.Context())
-			if attempt.Body, err = req.GetBody(); err != nil {
-				return nil, err
+			body, lost := req.GetBody()
+			if lost != nil {
+				return resp, err
 			}
+			attempt = req.Clone(ctx)
+			attempt.Body = body
+		}
+		kept = keep(ctx, resp, err)
+		if err := sleep(ctx, advice.After); err != nil {
+			closeBody(attempt)
+			return kept.inPlaceOf(err)
 		}
 	}
 }
 
-// ahead returns a copy of req that passes those who wait with the same priority.
-func ahead(req *http.Request) *http.Request {
-	priority, _ := req.Context().Value(priorityKey{}).(int)
-	return req.WithContext(WithPriority(req.Context(), max(priority, priority+1)))
+func (t *RetryTransport) repeatsFailure(status int, err error) bool {
+	switch {
+	case t.RefusalsOnly:
+		return false
+	case err != nil:
+		return outcome.ConnectionFailed(err)
+	}
+	return status == http.StatusRequestTimeout || outcome.GatewayFailed(status) || t.RepeatServerErrors && status == http.StatusInternalServerError
+}
+
+// An answer is what an attempt came to, kept while its repeat waits. It holds no connection or permit.
+type answer struct {
+	resp *http.Response
+	err  error
+}
+
+// keep closes the body of resp, and keeps a copy if ctx has a deadline to miss.
+func keep(ctx context.Context, resp *http.Response, err error) answer {
+	if err != nil {
+		return answer{err: err}
+	}
+	if _, set := ctx.Deadline(); !set {
+		discard(resp)
+		return answer{}
+	}
+	body, whole := peek(resp, maxKept)
+	if resp.Body != nil {
+		_ = resp.Body.Close()
+	}
+	if resp.Body = io.NopCloser(bytes.NewReader(body)); !whole {
+		return answer{}
+	}
+	return answer{resp: resp}
+}
+
+// inPlaceOf returns the answer if err only says that the deadline left no time for a repeat.
+func (a answer) inPlaceOf(err error) (*http.Response, error) {
+	_, unavailable := errors.AsType[*UnavailableError](err)
+	if a.resp == nil && a.err == nil || unavailable || !errors.Is(err, context.DeadlineExceeded) {
+		return nil, err
+	}
+	return a.resp, a.err
+}
+
+// inLine returns the context to wait with. If first, it passes those who have the same priority.
+func inLine(ctx context.Context, first bool) context.Context {
+	if !first {
+		return ctx
+	}
+	priority, _ := ctx.Value(priorityKey{}).(int)
+	return WithPriority(ctx, max(priority, priority+1))
 }
 
 // chainStart returns the request without a body that led to req by redirects within one origin, or req.
@@ -133,14 +208,7 @@ func discard(resp *http.Response) {
 		return
 	}
 	if resp.ContentLength >= 0 && resp.ContentLength <= maxDrain {
-		_, _ = io.CopyN(io.Discard, resp.Body, maxDrain)
+		peek(resp, maxDrain)
 	}
 	_ = resp.Body.Close()
-}
-
-func repeatable(req *http.Request, anyMethod bool) bool {
-	if req.Body != nil && req.Body != http.NoBody && req.GetBody == nil {
-		return false
-	}
-	return anyMethod || outcome.Idempotent(req.Method, req.Header)
 }

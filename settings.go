@@ -23,7 +23,7 @@ type Settings struct {
 	// Policy makes the policy of a new slot: [Adaptive] (the default),
 	// [Scrapy], [Fixed] or your own. It is given these settings with their
 	// defaults filled in.
-	Policy func(Settings) Policy
+	Policy func(Settings) Policy `json:"-"`
 
 	// Politeness is how considerate [Adaptive] is.
 	Politeness Politeness
@@ -98,6 +98,13 @@ type Quota struct {
 // nothing else changed.
 func ScrapyDefaults() Settings {
 	return Settings{Policy: Scrapy, TargetConcurrency: 1, StartDelay: 5 * time.Second, Jitter: 0.5}
+}
+
+// APIDefaults returns settings for an API that is built for many callers and says
+// when it has had enough. Up to 64 calls leave at once from the start, and only
+// refusals, failures and the server's orders slow them, not its time to answer.
+func APIDefaults() Settings {
+	return Settings{MaxConcurrency: 64, StartConcurrency: 64, IgnoreLatency: true}
 }
 
 // Validate returns a [*SettingError] for the first invalid setting, or nil.

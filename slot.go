@@ -1,6 +1,8 @@
 package autothrottle
 
 import (
+	"cmp"
+	"net/http"
 	"strings"
 	"time"
 
@@ -23,6 +25,7 @@ type slot struct {
 	health    health.Host
 
 	inFlight int
+	open     int // in flight and reported: their bodies have not been closed
 	parked   int // in flight, but counted only against MaxConcurrency
 	sent     uint64
 	latency  time.Duration // of the latest answer
@@ -147,9 +150,12 @@ func (s *slot) due() (at time.Time, room bool) {
 	return at, room
 }
 
-// turn returns r's turn among all of the slot's requests, and under the quota of its own resource.
+// turn returns r's turn among all of the slot's requests, and under what holds only its resource or path.
 func (s *slot) turn(r quota.Request) (shared, own quota.Turn) {
 	shared, own = s.orders.quotas.Turn(r, quota.Pacing{AtOnce: s.settings.SpendAtOnce, MaxGap: s.settings.MaxDelay})
+	if _, until := s.health.Held(r.Path); until.After(own.At) {
+		own.At = until
+	}
 	at, room := s.due()
 	return both(shared, quota.Turn{At: at, Full: !room}), own
 }
@@ -167,6 +173,9 @@ func (s *slot) turnAway(r quota.Request, now time.Time) error {
 	if spent := s.orders.quotas.SpentUntil(r); spent.After(until) {
 		until, reason = spent, "a declared quota is used up"
 	}
+	if _, held := s.health.Held(r.Path); held.After(until) {
+		until, reason = held, "Retry-After for this path"
+	}
 	if gap := max(s.orders.crawlDelay, s.orders.rate.Gap); gap > s.settings.MaxWait && s.lastSent.Add(gap).After(until) {
 		_, reason = s.floor()
 		until = s.lastSent.Add(gap)
@@ -176,6 +185,28 @@ func (s *slot) turnAway(r quota.Request, now time.Time) error {
 	}
 	return &PausedError{Key: s.key, Until: until, Reason: strings.TrimPrefix(reason, "paused: ")}
 }
+
+// failFast returns an error if a caller should not wait for a host that is unavailable.
+// Whoever comes when a probe is due is that probe, and the others wait briefly for its answer.
+func (s *slot) failFast(path string, now time.Time) error {
+	outage, known := s.health.Outage(path, now)
+	if !known {
+		return nil
+	}
+	next, _ := s.due()
+	if s.active() > 0 && !next.After(now) && !now.Before(s.probeOverdue()) {
+		next = now.Add(probeGrace)
+	}
+	if !next.After(now) || s.active() > 0 && now.Before(s.probeOverdue()) && !s.orders.pausedUntil.After(now) {
+		return nil
+	}
+	return &UnavailableError{Key: s.key, Refusing: outage.Refusing, Since: outage.Since, RetryAt: next, Err: outage.Err}
+}
+
+const probeGrace = time.Second
+
+// probeOverdue is when callers stop waiting for the answer to the probe in flight.
+func (s *slot) probeOverdue() time.Time { return s.lastSent.Add(max(probeGrace, answerMargin*s.usual)) }
 
 // send lets r leave; jitter is the factor for the gap after it.
 func (s *slot) send(r quota.Request, now time.Time, jitter float64) {
@@ -193,25 +224,31 @@ func (s *slot) send(r quota.Request, now time.Time, jitter float64) {
 }
 
 // observe learns from the answer to r.
-func (s *slot) observe(o *Observation, r quota.Request, tries *health.Request) {
-	explained := s.orders.observe(o, r)
+func (s *slot) observe(o *Observation, r quota.Request, by asker) {
+	wait, explained := s.orders.observe(o, r)
 	s.noticeModel()
 	if o.Err == nil {
 		// A new connection delays one arrival, which would shorten the gap that the server sees next.
 		// A Crawl-delay is learned only after such a request, so this is kept without one too.
 		s.connecting = max(s.connecting, o.Time.Sub(s.lastSent)-o.Latency)
-		if s.usual == 0 {
-			s.usual = o.Latency
-		}
+	}
+	if o.Err == nil && o.Status < http.StatusBadRequest { // errors come quickly
+		s.usual = cmp.Or(s.usual, o.Latency)
 		s.usual += (o.Latency - s.usual) / 8
 	}
 	s.latency = o.Latency
 	if explained {
-		tries.Repeat()
-		return
+		by.tries.Repeat(o.declined())
+	} else {
+		advice := s.hear(o, by)
+		if advice.PathOnly && r.Path != "" { // a request that comes with no path cannot be held by it
+			wait = 0
+		}
+		s.teach(o, &advice)
 	}
-	advice := s.hear(o, tries)
-	s.teach(o, &advice)
+	if wait > 0 {
+		s.orders.pause(o.Time.Add(wait), "paused: Retry-After")
+	}
 }
 
 // explain names the strictest of the things that set the pace. A gate holds
@@ -228,6 +265,9 @@ func (s *slot) explain(now time.Time, gated bool) (pausedUntil time.Time, reason
 		if turn := both(s.turn(r)); turn.At.After(later(due, now)) {
 			return time.Time{}, "held by the rate-limit headers"
 		}
+	}
+	if s.parked >= s.settings.MaxConcurrency {
+		return time.Time{}, "full of response bodies that are still open"
 	}
 	if gap, why := s.floor(); gap > s.pace.Delay {
 		return time.Time{}, why

@@ -1,6 +1,7 @@
 package autothrottle
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -25,6 +26,11 @@ type SlotStatus struct {
 	// Allowance is how many more requests the server's rate-limit headers last
 	// allowed, or -1 if it states none.
 	Allowance int
+}
+
+// String describes the slot in one line, for a log.
+func (s SlotStatus) String() string {
+	return fmt.Sprintf("%s: %d of %d in flight, %d waiting, %v apart (%s)", s.Key, s.InFlight, s.Concurrency, s.Waiting, s.Delay, s.Reason)
 }
 
 // Snapshot returns the status of all slots, sorted by key.

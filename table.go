@@ -1,7 +1,6 @@
 package autothrottle
 
 import (
-	"strings"
 	"time"
 
 	"github.com/autothrottle/autothrottle/internal/pace/health"
@@ -13,6 +12,8 @@ const (
 	// penaltyLife is how long a slot that was slowed down, or has learned a
 	// limit, is kept once its last wait is over.
 	penaltyLife = time.Hour
+	// So many dropped slots are remembered, for so long after their last use.
+	maxResting, restingLife = 1000, time.Hour
 )
 
 // A table holds the slots in order of use, so that idle ones are found and
@@ -20,6 +21,7 @@ const (
 type table struct {
 	byKey          map[string]*slot
 	oldest, newest *slot
+	resting        *table // slots that were dropped; nil until one is
 }
 
 func (t *table) find(key string) *slot {
@@ -29,13 +31,39 @@ func (t *table) find(key string) *slot {
 	return t.byKey[key]
 }
 
-func (t *table) add(key string, settings *Settings) *slot {
+func (t *table) add(s *slot) {
 	if t.byKey == nil {
 		t.byKey = make(map[string]*slot)
 	}
-	s := newSlot(strings.Clone(key), settings) // the key may be a piece of something much larger
 	t.byKey[s.key] = s
 	t.link(s)
+}
+
+func (t *table) remove(s *slot) {
+	t.unlink(s)
+	delete(t.byKey, s.key)
+}
+
+// rest keeps a dropped slot aside, so that its host need not be learned from scratch.
+func (t *table) rest(s *slot) {
+	if t.resting == nil {
+		t.resting = new(table)
+	}
+	s.ceilings = nil
+	if t.resting.add(s); len(t.resting.byKey) > maxResting {
+		t.resting.remove(t.resting.oldest)
+	}
+}
+
+// wake takes key's slot from those that rest, or returns nil.
+func (t *table) wake(key string) *slot {
+	if t.resting == nil {
+		return nil
+	}
+	s := t.resting.find(key)
+	if s != nil {
+		t.resting.remove(s)
+	}
 	return s
 }
 
@@ -51,12 +79,15 @@ func (t *table) touch(s *slot, now time.Time) {
 func (t *table) sweep(now time.Time, n int) {
 	for ; n > 0 && t.oldest != nil && now.Sub(t.oldest.usedAt) >= idleLife; n-- {
 		s := t.oldest
-		t.unlink(s)
-		if s.worthKeeping(now) {
-			t.link(s)
-		} else {
-			delete(t.byKey, s.key)
+		switch t.remove(s); {
+		case s.worthKeeping(now):
+			t.add(s)
+		case !s.following && now.Sub(s.usedAt) < restingLife:
+			t.rest(s)
 		}
+	}
+	for r := t.resting; r != nil && r.oldest != nil && now.Sub(r.oldest.usedAt) >= restingLife; {
+		r.remove(r.oldest)
 	}
 }
 
@@ -65,7 +96,7 @@ func (s *slot) worthKeeping(now time.Time) bool {
 		return true
 	}
 	due, _ := s.due()
-	if due.After(now) || s.orders.quotas.Holds(now) {
+	if due.After(now) || s.orders.quotas.Holds(now) || s.health.HeldUntil().After(now) {
 		return true
 	}
 	penalised := s.pace.Delay > max(s.start.Delay, s.settings.MinDelay) || s.pace.Limit > 0 || s.health.State() != health.Healthy

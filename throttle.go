@@ -2,6 +2,7 @@ package autothrottle
 
 import (
 	"math/rand/v2"
+	"strings"
 	"sync"
 	"time"
 )
@@ -13,6 +14,7 @@ type Config struct {
 
 	// Hosts overrides settings for single hosts or keys, whatever their case.
 	// Each function is called once, by [New], to change a copy of Settings.
+	// A name with a scheme or a port stands for its whole host, as slots do.
 	//
 	// If a [Transport] sends a host's requests through several keys, each key
 	// without an entry of its own takes the host's settings. The host's MaxRate,
@@ -29,8 +31,8 @@ type Config struct {
 	OnDecision func(Decision)
 
 	// Judge is your own rule for what is a refusal and what an ordinary answer. It
-	// sees each reported outcome that has no Meaning yet, and may be called from
-	// several goroutines at once.
+	// sees each reported outcome that has no Meaning yet, with the start of the body
+	// if a [Transport] got an error status. It may be called from several goroutines at once.
 	Judge func(Outcome) Meaning
 
 	// Gate, if set, joins the slots to those of other processes.
@@ -43,6 +45,7 @@ type Config struct {
 //
 // A slot that has been idle for a minute is dropped, unless it holds a pause, a
 // Crawl-delay, a quota or, for an hour more, a slowed pace or a learned limit.
+// What the latest 1,000 dropped slots had learned is remembered for an hour.
 type Throttle struct {
 	onDecision func(Decision)
 	judge      func(Outcome) Meaning
@@ -68,6 +71,7 @@ func New(c Config) (*Throttle, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.findAliases()
 	t := &Throttle{onDecision: c.OnDecision, judge: c.Judge, gate: c.Gate, plan: p}
 	if c.Rand != nil {
 		t.random = rand.New(c.Rand)
@@ -86,7 +90,7 @@ func (t *Throttle) SetCrawlDelay(key string, delay time.Duration) {
 		if delay <= 0 {
 			return
 		}
-		s = t.slots.add(key, t.plan.settingsFor(key, ""))
+		s = t.addSlot(key)
 	}
 	s.orders.crawlDelay = min(max(delay, 0), forever)
 	t.serve(s)
@@ -97,8 +101,19 @@ func (t *Throttle) slot(now time.Time, key string) *slot {
 	t.slots.sweep(now, 2)
 	s := t.slots.find(key)
 	if s == nil {
-		s = t.slots.add(key, t.plan.settingsFor(key, ""))
+		s = t.addSlot(key)
 	}
 	t.slots.touch(s, now)
+	return s
+}
+
+func (t *Throttle) addSlot(key string) *slot {
+	s := t.slots.wake(key)
+	if s == nil {
+		s = newSlot(strings.Clone(key), t.plan.settingsFor(key, "")) // the key may be a piece of something much larger
+	} else {
+		t.refresh(s)
+	}
+	t.slots.add(s)
 	return s
 }

@@ -1,15 +1,11 @@
 package autothrottle
 
 import (
-	"bufio"
+	"cmp"
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"time"
-
-	"github.com/autothrottle/autothrottle/internal/pace/health"
-	"github.com/autothrottle/autothrottle/internal/pace/ratelimit"
 )
 
 // A Transport is an [http.RoundTripper] that sends each request, and each
@@ -37,29 +33,41 @@ type Transport struct {
 	// the slot. Zero means no limit.
 	Timeout time.Duration
 
+	// LimitWait makes [Settings.MaxWait] bound the whole wait for a turn, also behind
+	// other requests. Unlike a deadline, that does not cut off a long response.
+	LimitWait bool
+
 	own Throttle
 }
 
 // RoundTrip implements [http.RoundTripper]. Its errors are those of
 // [Throttle.Acquire] and of Base.
-func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) { return t.send(req, nil) }
-
-// send gives tries its advice, unless that is nil.
-func (t *Transport) send(req *http.Request, tries *health.Request) (*http.Response, error) {
-	throttle := t.Throttle
-	if throttle == nil {
-		throttle = &t.own
-	}
-	ctx := req.Context()
-	permit, err := throttle.acquire(ctx, t.target(req))
+func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	permit, err := t.acquire(req.Context(), req)
 	if err != nil {
-		if req.Body != nil {
-			_ = req.Body.Close() // a RoundTripper must, whatever happens
-		}
 		return nil, err
 	}
+	return t.send(req, permit, nil)
+}
 
-	permit.Track(tries)
+func (t *Transport) acquire(ctx context.Context, req *http.Request) (Permit, error) {
+	permit, err := cmp.Or(t.Throttle, &t.own).acquire(ctx, t.target(req))
+	if err != nil {
+		closeBody(req)
+	}
+	return permit, err
+}
+
+// closeBody closes the body of a request that is not sent, as a RoundTripper must.
+func closeBody(req *http.Request) {
+	if req.Body != nil {
+		_ = req.Body.Close()
+	}
+}
+
+// send calls notice, unless that is nil, just before it reports the outcome.
+func (t *Transport) send(req *http.Request, permit Permit, notice func(status int, err error, timedOut bool)) (*http.Response, error) {
+	ctx := req.Context()
 	x := &exchange{permit: permit, left: permit.sent}
 	defer func() {
 		if x.body == nil { // no body has taken charge, or Base panicked
@@ -76,33 +84,24 @@ func (t *Transport) send(req *http.Request, tries *health.Request) (*http.Respon
 	if err != nil {
 		// A cancellation with a cause of its own does not match context.Canceled.
 		if !errors.Is(ctx.Err(), context.Canceled) {
+			if notice != nil {
+				notice(0, err, ctx.Err() != nil)
+			}
 			x.permit.Report(o)
 		}
 		return nil, err
 	}
 	o.Status, o.Header, o.Size = resp.StatusCode, resp.Header, max(resp.ContentLength, 0)
-	if ratelimit.BodyMayOrder(o.Status, o.Header, o.Time) {
-		o.RetryAfter = ratelimit.WaitInBody(peek(resp))
+	if o.Status >= http.StatusBadRequest && (permit.throttle.judge != nil || o.Status == http.StatusForbidden || o.Refused()) {
+		o.Body = startOf(resp)
+	}
+	if notice != nil {
+		notice(o.Status, nil, false)
 	}
 	x.permit.Report(o)
 	resp.Request = req
 	x.watch(ctx, resp)
 	return resp, nil
-}
-
-// peek returns the start of a body, and leaves it to be read again.
-func peek(resp *http.Response) []byte {
-	const enough = 1 << 10
-	if resp.Body == nil || resp.Body == http.NoBody {
-		return nil
-	}
-	buffered := bufio.NewReaderSize(resp.Body, enough)
-	start, _ := buffered.Peek(enough) // the caller's read meets the same error
-	resp.Body = struct {
-		io.Reader
-		io.Closer
-	}{buffered, resp.Body}
-	return start
 }
 
 // CloseIdleConnections passes the call on to Base.
@@ -121,7 +120,7 @@ func (t *Transport) base() http.RoundTripper {
 
 func (t *Transport) target(req *http.Request) target {
 	host := HostKey(req.URL)
-	to := target{key: host, host: host, path: req.URL.Path}
+	to := target{key: host, host: host, path: req.URL.Path, limitWait: t.LimitWait}
 	if key, ok := req.Context().Value(slotKey{}).(string); ok {
 		to.key = key
 	} else if t.Key != nil {

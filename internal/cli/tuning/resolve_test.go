@@ -14,7 +14,7 @@ import (
 
 type settings = autothrottle.Settings
 
-var withoutPolicy = cmpopts.IgnoreFields(settings{}, "Policy")
+var withoutPolicy = cmpopts.IgnoreFields(settings{}, "Policy", "made")
 
 func parse(line string) (*Flags, error) {
 	var f Flags
@@ -126,5 +126,16 @@ func TestErrorsNameWhatWasTyped(t *testing.T) {
 		if _, err := resolve(line); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want an error with %q", line, err, want)
 		}
+	}
+}
+
+func TestTheSettingsOfNewerScrapy(t *testing.T) {
+	got, err := resolve(`-s CONCURRENT_REQUESTS=0 -s DOWNLOAD_SLOTS={"a.example":{"jitter":0.2,"randomize_delay":false}}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	own := got.Settings
+	if got.Hosts["a.example"](&own); own.Jitter != 0.2 || got.Concurrency != 0 {
+		t.Errorf("a jitter of %v and a concurrency of %d", own.Jitter, got.Concurrency)
 	}
 }

@@ -25,7 +25,7 @@ func (f *Flags) scrapySettings() map[string]setter {
 		"DOWNLOAD_DELAY_JITTER":           into(&f.jitter, parseNumber),
 		"RANDOMIZE_DOWNLOAD_DELAY":        into(&f.jitter, parseRandomize),
 		"CONCURRENT_REQUESTS_PER_DOMAIN":  into(&f.maxConcurrency, atLeast(1)),
-		"CONCURRENT_REQUESTS":             into(&f.concurrency, atLeast(1)),
+		"CONCURRENT_REQUESTS":             into(&f.concurrency, atLeast(0)), // Scrapy's "no limit" leaves the crawler's own cap
 		"DOWNLOAD_SLOTS":                  f.setSlots,
 	}
 }
@@ -34,6 +34,7 @@ func (f *Flags) slotSettings() map[string]setter {
 	return map[string]setter{
 		"concurrency":     into(&f.maxConcurrency, atLeast(1)),
 		"delay":           into(&f.minDelay, ParseDuration),
+		"jitter":          into(&f.jitter, parseNumber),
 		"randomize_delay": into(&f.jitter, parseRandomize),
 	}
 }
@@ -74,6 +75,9 @@ func (f *Flags) setSlots(_, text string) error {
 		host, err := HostKey(name)
 		if err != nil {
 			return err
+		}
+		if slots[name]["jitter"] != nil {
+			delete(slots[name], "randomize_delay") // Scrapy prefers the newer key
 		}
 		for _, key := range slices.Sorted(maps.Keys(slots[name])) {
 			if err := setNamed(f.Host(host).slotSettings(), key, strings.Trim(string(slots[name][key]), `"`)); err != nil {

@@ -66,8 +66,9 @@ func (d *Decider) Report(t *task.Task, a *task.Answer) {
 	r, o := &t.Attempts, &a.Outcome
 	r.Crawling, r.MaxRefusals, r.Retries = true, MaxRefusals, d.retries(t, o.Err)
 	r.Control, r.Redirected, r.Hasty = t.Kind == task.Control, t.Hops > 0, d.Hasty && !t.Start
+	r.Unsafe = !t.Repeatable()
 	// Many sites have no robots.txt, and say so with a 403.
-	r.AtFaceValue = !t.Repeatable() || t.Kind == task.Robots
+	r.AtFaceValue = r.Unsafe || t.Kind == task.Robots
 	if r.Alone, r.CanControl = false, false; o.Err != nil || o.Status >= http.StatusBadRequest || o.Meaning != autothrottle.ByDefault {
 		if !t.Troubled {
 			t.Troubled = true

@@ -150,22 +150,20 @@ func (c *Client) Do(ctx context.Context, req *Request, resp *Response) error {
 }
 
 func (c *Client) send(ctx context.Context, origin string, req *Request, resp *Response) error {
-	// A kept connection may have been closed by the server, and only a safe
-	// request can be repeated when that shows. Any other gets a connection of
-	// its own, which is not kept, or a series of them would pile up idle.
-	safe := req.Method == http.MethodGet || outcome.Idempotent(req.Method, req.SentHeader())
-	var cn *conn
-	if safe {
-		cn = c.kept(origin, resp.Started)
+	// A kept connection may have been closed by the server, and only a safe request can
+	// be repeated when that shows. Any other takes only one that was in use just now.
+	safe, maxIdle := req.Method == http.MethodGet || outcome.Idempotent(req.Method, req.SentHeader()), idleTimeout
+	if !safe {
+		maxIdle = freshIdle
 	}
-	if cn != nil {
-		if err := resp.exchange(ctx, cn, req); !errors.As(err, new(staleError)) || ctx.Err() != nil {
+	if cn := c.kept(origin, resp.Started, maxIdle); cn != nil {
+		if err := resp.exchange(ctx, cn, req); !safe || !errors.As(err, new(staleError)) || ctx.Err() != nil {
 			return err
 		}
 	}
 	dialCtx, cancel := context.WithDeadline(ctx, resp.deadline)
 	defer cancel()
-	cn, err := c.connect(dialCtx, origin, !safe)
+	cn, err := c.connect(dialCtx, origin)
 	if err != nil {
 		resp.Latency = time.Since(resp.Started)
 		return err
@@ -174,9 +172,9 @@ func (c *Client) send(ctx context.Context, origin string, req *Request, resp *Re
 }
 
 // kept returns a sound connection to origin from the pool, or nil.
-func (c *Client) kept(origin string, now time.Time) *conn {
+func (c *Client) kept(origin string, now time.Time, maxIdle time.Duration) *conn {
 	for {
-		cn := c.pool.take(origin, now)
+		cn := c.pool.take(origin, now, maxIdle)
 		if cn == nil || !cn.spoiled() {
 			return cn
 		}

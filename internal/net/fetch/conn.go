@@ -19,7 +19,6 @@ type conn struct {
 	raw     net.Conn
 	managed *http.ClientConn // set if net/http speaks on raw
 	shared  bool             // HTTP/2: several requests at once
-	once    bool             // serves one request, and is never offered
 	reused  atomic.Bool
 	calmed  atomic.Bool // the server has closed it with ENHANCE_YOUR_CALM
 

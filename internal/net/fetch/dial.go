@@ -53,7 +53,7 @@ func Endpoint(u string) (host string, port uint16) {
 }
 
 // connect opens a connection, reserved for one request.
-func (c *Client) connect(ctx context.Context, origin string, once bool) (*conn, error) {
+func (c *Client) connect(ctx context.Context, origin string) (*conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	scheme, authority, _ := strings.Cut(origin, "://")
@@ -61,7 +61,7 @@ func (c *Client) connect(ctx context.Context, origin string, once bool) (*conn, 
 	if err != nil {
 		return nil, fmt.Errorf("proxy: %w", err)
 	}
-	cn := &conn{origin: strings.Clone(origin), once: once}
+	cn := &conn{origin: strings.Clone(origin)}
 	if proxy != nil {
 		err = c.connectProxy(ctx, cn, proxy)
 	} else {

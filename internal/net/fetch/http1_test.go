@@ -175,7 +175,7 @@ func TestPostIsNeverSentTwice(t *testing.T) {
 	}
 }
 
-func TestPostsLeaveNoIdleConnections(t *testing.T) {
+func TestPostsShareAConnection(t *testing.T) {
 	server := &rawServer{answer: alwaysOK}
 	client := newClient(t, Options{Dial: server.dial})
 	for range 5 {
@@ -183,8 +183,8 @@ func TestPostsLeaveNoIdleConnections(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if n := server.open.Load(); n != 0 {
-		t.Errorf("%d connections are open", n)
+	if n := server.dials.Load(); n != 1 {
+		t.Errorf("%d connections were made", n)
 	}
 }
 

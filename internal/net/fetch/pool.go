@@ -11,6 +11,9 @@ import (
 // idleTimeout is below the time after which many NAT devices silently forget a connection.
 const idleTimeout = 50 * time.Second
 
+// freshIdle is below the time after which common servers close an idle connection: gunicorn's 2 s is the shortest.
+const freshIdle = 1500 * time.Millisecond
+
 // pool tracks every open connection, and keeps at most maxIdle unused ones.
 type pool struct {
 	maxIdle int
@@ -38,20 +41,20 @@ func (p *pool) add(c *conn) error {
 		return net.ErrClosed
 	}
 	c.users, c.place = 1, p.byAge.PushFront(c)
-	if c.shared && !c.once {
+	if c.shared {
 		p.offer(c)
 	}
 	return nil
 }
 
-// take returns the most recently used connection to origin, or nil.
-func (p *pool) take(origin string, now time.Time) *conn {
+// take returns the most recently used connection to origin, or nil. It closes those idle for over maxIdle.
+func (p *pool) take(origin string, now time.Time, maxIdle time.Duration) *conn {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for len(p.offered[origin]) > 0 {
 		all := p.offered[origin]
 		c := all[len(all)-1]
-		if c.users == 0 && now.Sub(c.idleSince) > idleTimeout || c.managed != nil && c.managed.Reserve() != nil {
+		if c.users == 0 && now.Sub(c.idleSince) > maxIdle || c.managed != nil && c.managed.Reserve() != nil {
 			p.retire(c)
 			continue
 		}
@@ -82,7 +85,7 @@ func (p *pool) put(c *conn, keep bool, now time.Time) {
 		p.byAge.MoveAfter(c.place, p.divider)
 	}
 	switch {
-	case !keep || c.once || c.shared && !c.offered:
+	case !keep || c.shared && !c.offered:
 		p.retire(c)
 	case !c.shared:
 		p.offer(c)

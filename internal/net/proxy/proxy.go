@@ -78,6 +78,7 @@ func Start(listener net.Listener, c Config) *Proxy {
 	p.transport = autothrottle.RetryTransport{
 		Transport:       autothrottle.Transport{Base: newSender(c), Throttle: c.Throttle, Key: c.Key},
 		RepeatAnyMethod: true,
+		RefusalsOnly:    true, // the client has retries of its own
 	}
 	p.delays = crawlDelays{throttle: c.Throttle, key: c.Key, bySlot: map[string]crawlDelay{}}
 	p.server = http.Server{

@@ -27,7 +27,8 @@ var (
 
 // tryCommands gives each command the scratch key as every argument, with more and
 // more of them, since Redis counts arguments before it checks rights. It returns
-// the commands that are not allowed.
+// the commands that are not allowed. Redis says "Unknown Redis command" of one that
+// has been renamed away, and Valkey "Unknown command".
 var tryCommands = redis.NewScript(`
 local denied = {}
 for _, command in ipairs(ARGV) do
@@ -40,7 +41,7 @@ for _, command in ipairs(ARGV) do
   redis.pcall('DEL', KEYS[1])
   if problem:find('READONLY') or problem:find('OOM') then
     return redis.error_reply(problem)
-  elseif problem:find('NOPERM') or problem:find('ACL') or problem:find("can't") or problem:find('Unknown Redis command') then
+  elseif problem:find('NOPERM') or problem:find('ACL') or problem:find("can't") or problem:find('Unknown %a* ?command') then
     denied[#denied + 1] = command
   end
 end

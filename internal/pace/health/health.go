@@ -25,6 +25,11 @@ type Event struct {
 	Sent, At time.Time
 	Wait     time.Duration // that the server has ordered
 	Redirect bool          // the answer only points elsewhere
+	Err      error         // why no answer came
+	// Declined says that the server did no work for the request, as with a 429.
+	Declined bool
+	// Awaited says that callers wait for this host, who need to know soon when it is back.
+	Awaited bool
 }
 
 // countsAs is what a policy should take an answer for, if nothing else is known of it.
@@ -72,17 +77,22 @@ type trouble struct {
 	upheldAt     time.Time // when a served repeat last upheld a suspect
 	answeredFrom time.Time // when the latest request left that has been answered
 
-	heard     bool      // a policy has been told of refusals, and they stand
-	proven    bool      // a refused URL has been served
-	somePages bool      // none has, though other URLs are
+	heard     bool      // the policy has been told of refusals, and not told to take them back
+	proven    bool      // a refused URL was served later, so the host has a limit
+	somePages bool      // a URL keeps being refused while others are served, so refusals are blamed on their URLs
 	outageEnd time.Time // of the last spell that was taken for an outage
 
 	// A server with a full queue fails new requests while it answers older ones. It
 	// is not taken to be down before its next answer is due.
 	busyUntil time.Time
 
-	signals [outcome.Stalled + 1]signal
-	paths   map[string]*memory // of requests that nobody follows
+	signals   [outcome.Stalled + 1]signal
+	paths     map[string]*memory // of requests that nobody follows
+	scratch   Request            // stands in for theirs
+	endpoints endpoints
+
+	lone         int     // spells in a row that were a single refusal
+	retriesSpent float64 // from the budget that callers share
 }
 
 const (
@@ -107,7 +117,7 @@ func (h *Host) State() State {
 
 // Probing reports whether only one request at a time should be in flight.
 func (h *Host) Probing() bool {
-	return h.trouble != nil && (h.state == Testing || h.state == Down || h.spell.attempts > 0 && h.spell.kind.Suspect() && h.state != Healthy)
+	return h.trouble != nil && (h.state == Testing || h.state == Down || h.unavailable() || h.spell.attempts > 0 && h.spell.kind.Suspect() && h.state != Healthy)
 }
 
 // Observe takes in an event, and says what to do about it. If r is not nil, the
@@ -124,7 +134,10 @@ func (h *Host) Observe(e *Event, r *Request, maxPause time.Duration) Advice {
 			h.trouble = new(trouble)
 		}
 		c := hearing{Host: h, Event: *e, Advice: advice, r: r, maxPause: maxPause}
-		if c.hear(); c.Do == Again {
+		if c.hear(); c.r.Unsafe {
+			c.withhold(e)
+		}
+		if c.Do == Again {
 			c.r.began = time.Time{} // a repeat of this hop alone is new
 		}
 		advice = c.Advice
@@ -158,13 +171,18 @@ type hearing struct {
 func (c *hearing) hear() {
 	kind := c.Event.Kind
 	if c.followed = c.r != nil; !c.followed {
-		c.r = &Request{}
+		c.scratch = Request{}
+		c.r = &c.scratch
 	}
 	if kind == outcome.Served || kind == outcome.Own {
 		c.answered()
 		return
 	}
 	c.recall()
+	if c.onOwnEndpoint() {
+		return
+	}
+	defer c.waitOut(c.m.failures)
 	if c.r.Redirected && (kind.Refusal() || kind == outcome.Forbidden || kind == outcome.Challenged) {
 		c.byRedirect = kind
 	}
@@ -196,6 +214,7 @@ func (c *hearing) recall() {
 			if c.paths == nil || len(c.paths) == maxPaths {
 				c.paths = map[string]*memory{}
 			}
+			c.m = new(memory)
 			c.paths[c.Path] = c.m
 		}
 	}
@@ -217,7 +236,10 @@ func (c *hearing) answered() {
 	if c.density = max(c.density-drain, 0); c.Sent.After(c.answeredFrom) {
 		c.answeredFrom = c.Sent
 	}
+	c.retriesSpent = max(c.retriesSpent-retriesPerAnswer, 0)
+	c.endpoints.answered(c.Path)
 	if c.Sent.Before(c.spell.latest) {
+		c.shortenSpell()
 		c.busyUntil = c.At.Add(min(c.At.Sub(c.Sent), firstProbe))
 		return
 	}
@@ -241,7 +263,8 @@ func (c *hearing) answered() {
 	}
 	// A dropped connection or an error that passes is no surprise, unless many came together.
 	if k := c.m.doubted; k == outcome.Forbidden || k == outcome.Challenged || k != outcome.Served && c.m.refusals > 0 {
-		// It vouches for no cut that pages of their own have caused since it was turned away.
+		// Only a URL that was turned away after the last such proof is new proof. An older one
+		// would also confirm the cuts made since, which pages that are always forbidden may have caused.
 		if c.Upheld = c.m.first.After(c.upheldAt); c.Upheld {
 			c.upheldAt = c.At
 		}
@@ -284,7 +307,7 @@ func (c *hearing) faceValue() {
 	if c.m.passedOver > 0 && !c.spell.manyURLs {
 		c.CountsAs = outcome.Ignored
 	}
-	c.r.retry(&c.Advice)
+	c.retry()
 }
 
 func (c *hearing) retract() { c.Retracted, c.heard = true, c.proven }

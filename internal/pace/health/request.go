@@ -12,7 +12,9 @@ type Request struct {
 	Retries     int // how often it is asked again after a failure
 	MaxRefusals int
 	AtFaceValue bool // a suspect is not worth a repeat, or it is not safe to repeat
-	Redirected  bool // this attempt is at the end of a redirect
+	// Unsafe marks a request that is not idempotent. It is repeated only if the server declined it.
+	Unsafe     bool
+	Redirected bool // this attempt is at the end of a redirect
 
 	// Crawling says that no caller waits for the answer, and that the asker can Hold it.
 	Crawling bool
@@ -23,6 +25,9 @@ type Request struct {
 	Hasty bool
 	// Alone says that the host has no URL left that has not been in trouble.
 	Alone bool
+	// Patience is how long an outage is waited out, once a control has failed too.
+	// Meanwhile no retry is used up. Zero gives a host up after about a minute.
+	Patience time.Duration
 
 	Advice Advice
 	began  time.Time // when the request left that has led to this one
@@ -74,6 +79,7 @@ type Advice struct {
 	// For the host's other requests.
 
 	Pause    time.Duration // for which the host is to be left alone
+	PathOnly bool          // the ordered wait is for the path alone: see [Host.Held]
 	Failing  bool          // more than one URL has drawn no answer since the last that did
 	Release  bool          // ask again for the URLs that are held
 	Control  bool          // send a control next
@@ -97,6 +103,14 @@ const (
 // Troubled reports whether an attempt has drawn no answer.
 func (r *Request) Troubled() bool { return r.troubles > 0 }
 
+// Attempt numbers the request's next attempt, from 1.
+func (r *Request) Attempt() int {
+	if r == nil {
+		return 1
+	}
+	return r.troubles + 1
+}
+
 // Refusals counts the attempts that were taken for refusals.
 func (r *Request) Refusals() int { return r.refusals }
 
@@ -111,20 +125,46 @@ func (r *Request) Fail() {
 }
 
 // Repeat advises on a refusal that says nothing of the host, such as for a quota of its own.
-func (r *Request) Repeat() {
+func (r *Request) Repeat(declined bool) {
 	if r == nil {
 		return
 	}
 	r.troubles, r.refusals = r.troubles+1, r.refusals+1
-	if r.Advice = (Advice{Kind: outcome.Refused, Refused: true, Do: Again}); r.refusals >= r.MaxRefusals {
+	if r.Advice = (Advice{Kind: outcome.Refused, Refused: true, Do: Again}); r.refusals >= r.MaxRefusals || r.Unsafe && !declined {
 		r.Advice.Do = End
 	}
 }
 
 func (r *Request) retry(a *Advice) {
-	if r.failures < r.Retries {
+	if r.failures < r.Retries && !r.Unsafe {
 		a.Do, a.After = Again, min(doubled(firstRetry, r.failures), longestRetry)
 		r.failures++
+	}
+}
+
+// Callers share a budget, so that retries cannot multiply the load on a failing host:
+// this many at once, and then one for every five answers. A crawl's are bounded by its pace.
+const retryBudget, retriesPerAnswer = 20, 0.2
+
+// retry advises on a failure.
+func (c *hearing) retry() {
+	budgeted := c.Awaited && c.state != Down // a host that is down gets only probes in any case
+	if budgeted && c.retriesSpent+1 > retryBudget {
+		return
+	}
+	if c.r.retry(&c.Advice); budgeted && c.Do == Again {
+		c.retriesSpent++
+	}
+}
+
+// withhold takes back the advice to repeat a request that the server may have acted on.
+func (a *Advice) withhold(e *Event) {
+	switch {
+	case e.Declined, a.Do == Accept, a.Do == End:
+	case a.Refused:
+		a.Do = End
+	default:
+		a.Do = Accept
 	}
 }
 

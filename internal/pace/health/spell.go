@@ -8,21 +8,28 @@ import (
 
 // A spell is the requests that have drawn no answer since the last that did.
 type spell struct {
-	attempts      int // requests that were in flight together are one
-	first, latest time.Time
-	kind          outcome.Kind // of the latest
-	firstPath     string
-	manyURLs      bool
-	limited       bool          // the host was known to have a limit when it began
-	pause         time.Duration // after the latest
-	unreached     int           // requests that did not reach the server
-	standIns      int           // requests that went with no pause before them, in place of a control
-	probes        int           // attempts since it was found to be down
+	attempts                    int // requests that were in flight together are one
+	first, latest               time.Time
+	kind                        outcome.Kind // of the latest
+	firstPath                   string
+	manyURLs                    bool
+	limited                     bool          // the host was known to have a limit when it began
+	pause                       time.Duration // after the latest
+	unreached                   int           // requests that did not reach the server
+	standIns                    int           // requests that went with no pause before them, in place of a control
+	probes                      int           // attempts since it was found to be down
+	manyPaths                   bool          // unlike manyURLs, it is not set by several requests for one path
+	named                       bool          // the latest said how long to wait
+	err                         error         // of the latest
+	controlAsked, controlFailed bool
 }
 
 const (
 	// The pause after a refusal that names no time. It doubles through a spell.
 	firstBackoff = 250 * time.Millisecond
+
+	// After so many refusals that each came alone, the next lone one causes no pause.
+	manyLone = 2
 
 	// After so many requests that do not reach it, a host gets single probes, ever further apart.
 	downAfter  = 5
@@ -51,14 +58,20 @@ func (c *hearing) attempt() bool {
 		s.first, s.firstPath, s.limited = c.At, c.Path, c.heard
 	}
 	s.manyURLs = s.manyURLs || c.Path != s.firstPath && !c.r.Redirected || c.m.troubles == 1 && s.attempts > 0 && c.followed
+	s.manyPaths = s.manyPaths || c.Path != s.firstPath
 	c.Failing = s.manyURLs
 	if c.Sent.Before(s.latest) {
 		return false
 	}
 	s.attempts++
 	c.heard = c.heard || c.CountsAs == outcome.Refused
-	s.latest, s.kind = c.At, c.Event.Kind
-	if lasted := c.At.Sub(s.first); s.manyURLs && s.attempts >= lastAttempt && lasted >= giveUpAfter {
+	s.latest, s.kind, s.named, s.err = c.At, c.Event.Kind, c.Event.Wait > 0, c.Err
+	s.controlFailed = s.controlFailed || c.r.Control
+	longest := giveUpAfter
+	if c.waitingOut() {
+		longest = c.r.Patience
+	}
+	if lasted := c.At.Sub(s.first); s.manyURLs && s.attempts >= lastAttempt && lasted >= longest {
 		c.GiveUp, c.Lasted = true, lasted
 		if c.r.Crawling { // the slot's other sites get a fresh start
 			*s = spell{latest: s.latest}
@@ -78,8 +91,8 @@ func doubled(first time.Duration, times int) time.Duration { return first << min
 // backoff is the pause after an outright refusal.
 func (c *hearing) backoff() time.Duration {
 	doublings := c.spell.attempts - 1
-	if c.Event.Kind == outcome.Unavailable {
-		doublings-- // a lone 503 may be any passing fault
+	if c.Event.Kind == outcome.Unavailable || doublings == 0 && c.lone >= manyLone && c.density < dense {
+		doublings-- // a lone 503 may be any passing fault, and so may a 429 where they always come alone
 	}
 	if c.Event.Wait > 0 || doublings < 0 {
 		return 0
@@ -88,13 +101,19 @@ func (c *hearing) backoff() time.Duration {
 	if c.spell.attempts >= closedAfter && c.proven {
 		pause = max(pause, c.silence/2) // it is closed as it was before, and the knocks between are no use
 	}
+	switch lasted := c.At.Sub(c.spell.first); {
+	case c.wasOutage():
+		return c.probeGap(pause)
+	case c.Awaited && lasted > longestWindow: // no usual window or ban is this long, so long silences will not end it
+		return min(pause, lasted/8)
+	}
 	return pause
 }
 
 func (c *hearing) unreachable() {
 	s := &c.spell
 	// The last retries of a few broken pages would pass for a dead server.
-	if c.m.troubles > 1 && c.r.Alone && c.lastServed != "" {
+	if c.m.troubles > 1 && c.r.Alone && c.lastServed != "" && !c.waitingOut() {
 		c.CountsAs = outcome.Ignored
 		return
 	}
@@ -103,13 +122,30 @@ func (c *hearing) unreachable() {
 		return
 	}
 	if c.CountsAs = outcome.Ignored; isNew {
-		c.pause(Down, doubled(firstProbe, s.probes))
+		c.pause(Down, c.probeGap(doubled(firstProbe, s.probes)))
 		s.probes++
+	}
+}
+
+// shortenSpell takes an answer that was overtaken by the spell's latest attempt. If its
+// request left during the spell, the host is serving, and the attempts before do not add up.
+func (c *hearing) shortenSpell() {
+	s := &c.spell
+	if s.attempts > 1 && !c.Sent.Before(s.first) && !s.kind.Suspect() && s.kind != outcome.Challenged {
+		if c.Revived = s.probes > 0; c.state == Down {
+			c.state = Healthy
+		}
+		*s = spell{attempts: 1, first: s.latest, latest: s.latest, kind: s.kind, limited: c.heard}
 	}
 }
 
 func (c *hearing) endSpell() {
 	s := c.spell
+	if s.attempts == 1 && s.kind.Refusal() {
+		c.lone++
+	} else if s.attempts >= closedAfter {
+		c.lone = 0
+	}
 	c.Revived = s.probes > 0
 	if s.attempts >= closedAfter {
 		if c.wasOutage() {

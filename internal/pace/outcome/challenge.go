@@ -3,6 +3,7 @@ package outcome
 import (
 	"bytes"
 	"net/http"
+	"regexp"
 	"strings"
 )
 
@@ -21,6 +22,8 @@ type mark struct {
 	values    []string
 	tag, text string
 	inScript  bool // the text is in the script itself, which counts only on a tiny page or an error
+	refresh   bool // the tag must be a refresh: a real page may name its own URL, token and all
+	alone     bool // the page must hold no text and no other script, as real pages carry this one too
 }
 
 // Where a vendor documents no mark, the source is a public program that looks for it, or pages as they were captured.
@@ -48,6 +51,11 @@ var marks = [...]mark{
 	{vendor: "Fastly", tag: "link", text: `href="/_fs-ch-`},
 	// Captured from Imperva: a 200 or a 403.
 	{vendor: "Imperva", tag: "iframe", text: `src="/_Incapsula_Resource?`},
+	{vendor: "Imperva", tag: "script", text: `src="/_Incapsula_Resource?`, alone: true},
+	// Captured from Akamai Bot Manager: its behavioural, proof-of-work and interstitial challenges, mostly as a 200.
+	{vendor: "Akamai", tag: "div", text: `id="sec-if-cpt-container"`},
+	{vendor: "Akamai", tag: "iframe", text: `id="sec-cpt-if"`},
+	{vendor: "Akamai", tag: "meta", text: "bm-verify=", refresh: true},
 	// Captured from Sucuri's "You are being redirected...".
 	{vendor: "Sucuri", tag: "script", text: "sucuri_cloudproxy_js=", inScript: true},
 }
@@ -87,6 +95,7 @@ func isHTML(h http.Header) bool {
 func vendorOfMarkup(page []byte, readScripts bool) string {
 	// A challenge that passes for a page has its mark among its few tags. Every page of a crawl comes here.
 	const fewTags = 100
+	whole := page
 	for tags := 0; readScripts || tags < fewTags; tags++ {
 		at := bytes.IndexByte(page, '<')
 		if at < 0 {
@@ -107,9 +116,13 @@ func vendorOfMarkup(page []byte, readScripts bool) string {
 			content, page, _ = bytes.Cut(page, []byte(end))
 		}
 		for i := range marks {
-			m := &marks[i]
-			if m.tag == name && (!m.inScript && bytes.Contains(tag, []byte(m.text)) ||
-				m.inScript && readScripts && bytes.Contains(content, []byte(m.text))) {
+			switch m := &marks[i]; {
+			case m.tag != name:
+			case m.inScript:
+				if readScripts && bytes.Contains(content, []byte(m.text)) {
+					return m.vendor
+				}
+			case bytes.Contains(tag, []byte(m.text)) && (!m.refresh || bytes.Contains(tag, []byte("refresh"))) && (!m.alone || readScripts && isBlank(whole)):
 				return m.vendor
 			}
 		}
@@ -117,8 +130,18 @@ func vendorOfMarkup(page []byte, readScripts bool) string {
 	return ""
 }
 
+// isBlank reports whether a page has one script, and nothing for a reader.
+func isBlank(page []byte) bool {
+	if bytes.Count(page, []byte("<script")) > 1 {
+		return false
+	}
+	return len(bytes.TrimSpace(emptyMarkup.ReplaceAll(page, nil))) == 0
+}
+
+var emptyMarkup = regexp.MustCompile(`(?i)</?(?:!doctype|html|head|meta|title|script|body)\b[^>]*>`)
+
 var elements = [...]struct{ name, end string }{
-	{"script", "</script"}, {"textarea", "</textarea"}, {"!--", "-->"}, {"iframe", ""}, {"link", ""}, {"meta", ""},
+	{"script", "</script"}, {"textarea", "</textarea"}, {"!--", "-->"}, {"iframe", ""}, {"link", ""}, {"meta", ""}, {"div", ""},
 }
 
 // initials are the first bytes of those names, by which most tags are passed over.

@@ -86,7 +86,7 @@ func Classify(a Answer) Kind {
 		return Unavailable
 	case s == http.StatusForbidden:
 		return Forbidden
-	case s == http.StatusBadGateway, s == http.StatusGatewayTimeout, s >= statusOriginFirst && s <= statusOriginLast:
+	case GatewayFailed(s):
 		return Unreachable
 	case s == http.StatusInternalServerError && a.Latency >= tarpitLatency:
 		return Stalled
@@ -94,6 +94,11 @@ func Classify(a Answer) Kind {
 		return Failed
 	}
 	return Own
+}
+
+// GatewayFailed reports whether a status is a gateway's word that it got no answer from the server.
+func GatewayFailed(status int) bool {
+	return status == http.StatusBadGateway || status == http.StatusGatewayTimeout || status >= statusOriginFirst && status <= statusOriginLast
 }
 
 // HeedsRetryAfter is false of the statuses on which a Retry-After orders

@@ -55,6 +55,7 @@ func TestClassify(t *testing.T) {
 func TestChallenges(t *testing.T) {
 	page := func(markup string) Answer { return Answer{Status: 200, Body: []byte("<html><head>" + markup)} }
 	const anubis = `<script id="anubis_challenge" type="application/json">{}</script>`
+	const imperva = `<META NAME="robots" CONTENT="noindex,nofollow"><script src="/_Incapsula_Resource?SWJIYLWA=5074a7"></script>`
 	prose := strings.Repeat("<p>The tide is high.", 300)
 	for want, answers := range map[string][]Answer{
 		"Cloudflare": {
@@ -69,8 +70,12 @@ func TestChallenges(t *testing.T) {
 		"DataDome":   {page(`<script src="https://ct.captcha-delivery.com/c.js"></script>`)},
 		"DDoS-Guard": {page(`<script src="/.well-known/ddos-guard/js-challenge/index.js"></script>`)},
 		"Fastly":     {page(`<link href="/_fs-ch-1T1w/assets/styles.css" rel="stylesheet">`)},
-		"Imperva":    {page(`<iframe id="main-iframe" src="/_Incapsula_Resource?SWUDNSAI=31"></iframe>`)},
-		"Sucuri":     {page(`<script>var s={},sucuri_cloudproxy_js='';</script>`)},
+		"Imperva":    {page(`<iframe id="main-iframe" src="/_Incapsula_Resource?SWUDNSAI=31"></iframe>`), page(imperva + "<body>\n</body></html>")},
+		"Akamai": {
+			page(`<body><div id="sec-if-cpt-container" role="main">`), page(`<iframe id="sec-cpt-if" provider="crypto">`),
+			page(`<meta http-equiv="refresh" content="5; URL='/a?b=1&bm-verify=AAQ'" />`),
+		},
+		"Sucuri": {page(`<script>var s={},sucuri_cloudproxy_js='';</script>`)},
 		"": {
 			page(`<title>Just a moment...</title><code>cf-mitigated: challenge</code>`),
 			page(`<pre>&lt;script id="anubis_challenge"&gt;</pre>`),
@@ -80,6 +85,9 @@ func TestChallenges(t *testing.T) {
 			page(`<script src="/_Incapsula_Resource?SWJIYLWA=1"></script><script src="/_fs-ch-1T1w/challenge.js"></script>`),
 			page(`<a href="/.well-known/sgcaptcha/">`),
 			page("<script"),
+			page(imperva + "<body>Closed today</body>"),
+			page(imperva + `<body><img src="/logo.png"></body>`),
+			page(`<meta property="og:url" content="/a?bm-verify=AAQ">`),
 			{Status: 200, Header: header("Content-Type", "text/plain"), Body: []byte(anubis)},
 		},
 	} {

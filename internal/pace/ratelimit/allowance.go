@@ -46,7 +46,7 @@ func AppendAllowances(all []Allowance, h http.Header, now time.Time) []Allowance
 	if a, ok := readShopify(h); ok {
 		all = append(all, a)
 	}
-	return all
+	return appendHubSpot(all, h)
 }
 
 // UsedUp reports whether the headers state a quota with nothing left.

@@ -73,7 +73,7 @@ func (d *dialect) read(h http.Header, now time.Time) (a Allowance, ok bool) {
 			return a, true
 		}
 	}
-	// One whole window must do.
+	// With no reset stated, it is at most one whole window away.
 	if a.Reset, ok = readTime(parameter(remaining, "w"), h, now); !ok {
 		a.Reset = policyFor("", h).window
 	}
@@ -95,6 +95,27 @@ func readShopify(h http.Header) (Allowance, bool) {
 	return Allowance{Name: shopifyHeader, Limit: size, Remaining: size - used, Reset: Seconds(shopifyDrain * used / size), Bucket: true}, true
 }
 
+// HubSpot states a rolling window and a daily quota. Its "Secondly" headers are no longer enforced:
+// https://developers.hubspot.com/docs/api/usage-details
+const (
+	hubSpotPrefix = "X-Hubspot-Ratelimit-"
+	// The day ends at midnight in the account's time zone, which no header gives. So
+	// the daily quota is not spread out, and once it is used up we ask again this often.
+	hubSpotRecheck = time.Hour
+)
+
+func appendHubSpot(all []Allowance, h http.Header) []Allowance {
+	if remaining, ok := readCount(first(h, hubSpotPrefix+"Remaining")); ok {
+		limit, _ := readCount(first(h, hubSpotPrefix+"Max"))
+		interval, _ := readCount(first(h, hubSpotPrefix+"Interval-Milliseconds"))
+		all = append(all, Allowance{Name: hubSpotPrefix + "Remaining", Limit: limit, Remaining: remaining, Reset: Seconds(interval / 1000)})
+	}
+	if remaining, ok := readCount(first(h, hubSpotPrefix+"Daily-Remaining")); ok && remaining < 1 {
+		all = append(all, Allowance{Name: hubSpotPrefix + "Daily-Remaining", Reset: hubSpotRecheck})
+	}
+	return all
+}
+
 // Crossref states a rate and a number in flight, and no count: https://api.crossref.org/swagger-ui/
 const crossrefLimit, crossrefInterval, crossrefInFlight = "X-Rate-Limit-Limit", "X-Rate-Limit-Interval", "X-Concurrency-Limit"
 
@@ -110,7 +131,7 @@ func readCrossref(h http.Header, now time.Time) (r Rate) {
 var (
 	orderPrefixes = [...]string{
 		"Retry-After", "X-Ms-Retry-After", "Ratelimit", "X-Ratelimit-", "X-Rate-Limit-",
-		"X-App-Limit-", "X-User-Limit-", "Anthropic-Ratelimit-", shopifyHeader,
+		"X-App-Limit-", "X-User-Limit-", "Anthropic-Ratelimit-", shopifyHeader, hubSpotPrefix,
 	}
 	contextHeaders = [...]string{"Date", "Age", "X-Database-Lag", "Mediawiki-Api-Error", "X-Github-Request-Id", crossrefInFlight}
 )

@@ -1,6 +1,7 @@
 package ratelimit
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 	"time"
@@ -74,14 +75,15 @@ func appendIETF(all []Allowance, h http.Header, now time.Time) []Allowance {
 		all = append(all, a)
 	}
 	for item := range items(values) {
-		add(itemName(item), "", parameter(item, "r"), parameter(item, "t"))
+		// Draft 12 renamed r and t to a, for what is available, and w, for its window.
+		add(itemName(item), "", cmp.Or(parameter(item, "a"), parameter(item, "r")), cmp.Or(parameter(item, "w"), parameter(item, "t")))
 	}
 	older := strings.ReplaceAll(values[0], ",", ";") // limit=100, remaining=50, reset=30
 	add("", parameter(older, "limit"), parameter(older, "remaining"), parameter(older, "reset"))
 	return all
 }
 
-// policyGap keeps within every policy on requests.
+// policyGap is the even gap between requests that keeps within every stated policy.
 func policyGap(h http.Header) (gap time.Duration) {
 	for item := range items(h[ietfPolicyHeader]) {
 		if p := readPolicy(item); p.unit == Requests && p.quota > 0 {

@@ -1,9 +1,8 @@
-// Package ratelimit reads what a response's headers order: a wait, allowances
+// Package ratelimit reads what a response orders: a wait, allowances
 // that are left, or a steady rate. It holds no state and reads no clock.
 package ratelimit
 
 import (
-	"bytes"
 	"net/http"
 	"strings"
 	"time"
@@ -73,18 +72,4 @@ func mayBeSecondary(h http.Header, now time.Time) bool {
 	}
 	_, named := RetryAfter(h, now)
 	return !named && !UsedUp(h, now)
-}
-
-// BodyMayOrder reports whether only the start of the body can tell if an answer
-// orders a wait. GitHub's 403 is either a secondary limit or a missing permission.
-func BodyMayOrder(status int, h http.Header, now time.Time) bool {
-	return status == http.StatusForbidden && mayBeSecondary(h, now)
-}
-
-// WaitInBody returns the wait that the start of such a body orders.
-func WaitInBody(body []byte) time.Duration {
-	if bytes.Contains(body, []byte("secondary rate limit")) || bytes.Contains(body, []byte("secondary-rate-limits")) {
-		return secondaryWait
-	}
-	return 0
 }

@@ -1,0 +1,86 @@
+package health
+
+import (
+	"time"
+
+	"github.com/autothrottle/autothrottle/internal/pace/outcome"
+)
+
+const (
+	// Callers sit out a restart, and are turned away once a host has been down this long.
+	// One that refuses everything is given the longest usual window.
+	callersPatience = 10 * time.Second
+	// What the last probe found is not relied on so long after the next was due.
+	staleAfter = time.Minute
+)
+
+// An Outage is a spell so long that callers should not wait for its end.
+type Outage struct {
+	Refusing bool // the host answers, but only with refusals that name no time
+	Since    time.Time
+	Err      error // of the latest probe, if it drew no response
+}
+
+// Outage returns the outage that a request for path would meet at now.
+func (h *Host) Outage(path string, now time.Time) (Outage, bool) {
+	if h.trouble == nil || !h.unavailable() {
+		return Outage{}, false
+	}
+	s := &h.spell
+	if !s.manyPaths && path != "" && s.firstPath != "" && path != s.firstPath || now.Sub(s.latest) > s.pause+staleAfter {
+		return Outage{}, false
+	}
+	return Outage{Refusing: h.state != Down, Since: s.first, Err: s.err}, true
+}
+
+func (t *trouble) unavailable() bool {
+	s := &t.spell
+	switch {
+	case s.attempts < closedAfter:
+		return false
+	case t.state == Down:
+		return s.latest.Sub(s.first) >= callersPatience
+	}
+	return t.state == Limited && !s.named && !s.kind.Suspect() && s.latest.Sub(s.first) > longestWindow
+}
+
+// Closed reports whether the host's next request is a probe, which any request can be.
+func (h *Host) Closed() bool {
+	return h.trouble != nil && (h.state == Down || h.spell.attempts >= closedAfter && h.spell.kind.Refusal())
+}
+
+// probeGap shortens the pause before the next probe for those who need to see the host come back.
+func (c *hearing) probeGap(doubling time.Duration) time.Duration {
+	switch lasted := c.At.Sub(c.spell.first); {
+	case c.Awaited:
+		return min(doubling, max(2*time.Second, lasted/30))
+	case c.waitingOut():
+		return min(doubling, max(8*time.Second, lasted/4), max(c.r.Patience-lasted, firstProbe))
+	}
+	return doubling
+}
+
+// mayBeOutage reports whether the asker would wait if the whole host answered as it has now.
+func (c *hearing) mayBeOutage() bool {
+	k := c.Event.Kind
+	return c.r.Patience > 0 && c.lastServed != "" &&
+		(k == outcome.Unreachable || k == outcome.Unavailable || k == outcome.Dropped || k == outcome.Stalled || k == outcome.Refused && !c.Declined)
+}
+
+func (c *hearing) waitingOut() bool { return c.spell.controlFailed && c.mayBeOutage() }
+
+// waitOut keeps a crawl's URL for after an outage. Only a control can tell an outage from
+// URLs that are broken. failures is how many retries the URL had used before this attempt.
+func (c *hearing) waitOut(failures int) {
+	s, m := &c.spell, c.m
+	canAsk := c.r.CanControl && !c.r.Control
+	switch {
+	case !c.mayBeOutage() || c.GiveUp:
+	case s.controlFailed:
+		m.failures, m.refusals = failures, min(m.refusals, lastRefusals)
+		c.Do, c.Hopeless = Again, false
+		c.Control = c.Control || canAsk && c.r.Alone && !c.Event.Kind.Suspect() // the URLs that are left may be broken as well
+	case canAsk && !s.controlAsked && (s.attempts >= closedAfter || s.attempts > 0 && m.troubles > 1 && m.passedOver == 0):
+		s.controlAsked, c.Control = true, true
+	}
+}
