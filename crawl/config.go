@@ -46,6 +46,19 @@ type Config struct {
 	// A URL without a scheme means https. Their hosts, and the hosts that they
 	// redirect to, are the crawl's scope.
 	Start []string
+	// Data is posted to the start URLs, as JSON if it is JSON and otherwise as a form. The request
+	// must only read, as a search or a GraphQL query does: it is repeated as a GET is.
+	Data []byte
+	// Next makes each start URL the first page of a list. The next page is the same request with
+	// these parameters changed, each written NAME=SELECTOR for a cursor that the page holds, or
+	// NAME=+N for a number: "cursor=$.next", "offset=+100". With Data, NAME is a field of the body,
+	// such as "variables.after", unless the URL has it. The list ends at a missing or repeated
+	// cursor, at a page with no rows or the last page's, and at a number that gets a 400 or 404.
+	// The page past the end has no record.
+	Next []string
+	// Rows holds selectors, of which the first that matches on a list's first page finds its rows
+	// for Next. Failing those, Follow's do; then the largest array of JSON, or all of a page.
+	Rows []string
 	// Folder makes a link check (see OnBadLink) read every HTML file of a folder, in place of Start.
 	Folder *Folder
 
@@ -65,7 +78,7 @@ type Config struct {
 
 	// Include and Exclude filter the URLs that the crawl finds. A URL must
 	// match one of Include, if there are any, and none of Exclude. Start URLs
-	// are fetched regardless.
+	// are fetched regardless. A pattern may match the URL as it is sent, or as an address bar shows it.
 	Include, Exclude []*regexp.Regexp
 	// Subdomains widens the scope to every host below a start host, whose
 	// leading "www." is dropped first.
@@ -83,6 +96,9 @@ type Config struct {
 	// Dedupe gives a page one record, and one call of OnPage, whatever its tracking
 	// parameters, session ID, index.html or canonical link.
 	Dedupe bool
+	// DedupeBy returns what is taken from a page. Pages for which that differs are not copies.
+	// It is called concurrently, before OnPage, and only with Dedupe.
+	DedupeBy func(*Page) []byte
 	// FollowActions follows links that may act, such as those to log out or delete,
 	// and nofollow links. They are otherwise left alone wherever the crawl sends
 	// Cookies, a Jar, a password or a header such as Authorization.

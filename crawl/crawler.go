@@ -15,6 +15,7 @@ import (
 
 	"github.com/autothrottle/autothrottle/internal/content/markdown"
 	"github.com/autothrottle/autothrottle/internal/engine/frontier"
+	"github.com/autothrottle/autothrottle/internal/engine/paging"
 	"github.com/autothrottle/autothrottle/internal/engine/reader"
 	"github.com/autothrottle/autothrottle/internal/engine/result"
 	"github.com/autothrottle/autothrottle/internal/engine/scheduler"
@@ -28,8 +29,10 @@ import (
 // A Crawler runs one crawl.
 type Crawler struct {
 	cfg      Config
-	starts   []string     // canonical
-	folder   *folder.Site // cfg.Folder
+	starts   []string      // canonical
+	folder   *folder.Site  // cfg.Folder
+	post     *task.Request // of cfg.Data
+	pager    *paging.Pager
 	chooser  *reader.Chooser
 	markdown markdown.Options
 
@@ -62,6 +65,12 @@ func New(cfg Config) (*Crawler, error) {
 	}
 	if c.chooser, err = reader.NewChooser(cfg.Follow); err != nil {
 		return nil, &ConfigError{"Follow", "has a bad " + err.Error()}
+	}
+	if c.post, err = paging.Post(cfg.Data, cfg.Header); err != nil {
+		return nil, &ConfigError{"Data", err.Error()}
+	}
+	if c.pager, err = paging.New(cfg.Next, slices.Concat(cfg.Rows, cfg.Follow), c.starts); err != nil {
+		return nil, &ConfigError{"Next", err.Error()}
 	}
 	if c.markdown, err = cfg.Markdown.compile(); err != nil {
 		return nil, &ConfigError{"Markdown", err.Error()}
@@ -167,6 +176,12 @@ func (c *Crawler) settings() frontier.Scope {
 	}
 	if len(cfg.Follow) > 0 {
 		settings["follow"] = fmt.Sprintf("%q", slices.Sorted(slices.Values(cfg.Follow)))
+	}
+	if len(cfg.Next) > 0 {
+		settings["next"] = fmt.Sprintf("%q", cfg.Next)
+	}
+	if cfg.Data != nil {
+		settings["data"] = fmt.Sprintf("digest %016x", xxh3.Hash(cfg.Data))
 	}
 	if cfg.Renderer != nil {
 		settings["render"] = map[bool]string{false: "auto", true: "always"}[cfg.RenderAll]

@@ -26,21 +26,33 @@ type Page struct {
 	crawler *Crawler
 }
 
-// onPage shows the reader's pages to OnPage, if there is one.
+// show returns the caller's view of the reader's page.
+func (c *Crawler) show(read *reader.Page) *Page {
+	t := read.Task
+	p := &Page{Record(read.Record), Request{URL: t.FirstURL(), Method: http.MethodGet, Priority: t.Priority()}, read.Header, read.Body, read, c}
+	if r, own := &p.Request, t.Own; own != nil {
+		r.Method, r.Header, r.Body, r.Exempt, r.Tag = own.Method, own.Header, own.Body, own.Exempt, own.Tag
+	}
+	return p
+}
+
 func (c *Crawler) onPage() func(*reader.Page) error {
 	if c.cfg.OnPage == nil {
 		return nil
 	}
 	return func(read *reader.Page) error {
-		t := read.Task
-		p := &Page{Record(read.Record), Request{URL: t.FirstURL(), Method: http.MethodGet, Priority: t.Priority()}, read.Header, read.Body, read, c}
-		if r, own := &p.Request, t.Own; own != nil {
-			r.Method, r.Header, r.Body, r.Exempt, r.Tag = own.Method, own.Header, own.Body, own.Exempt, own.Tag
-		}
+		p := c.show(read)
 		err := c.cfg.OnPage(p)
 		read.Record = result.Record(p.Record)
 		return err
 	}
+}
+
+func (c *Crawler) dedupeBy() func(*reader.Page) []byte {
+	if c.cfg.DedupeBy == nil {
+		return nil
+	}
+	return func(read *reader.Page) []byte { return c.cfg.DedupeBy(c.show(read)) }
 }
 
 // A Request is a request of the caller's own. It is stored with the crawl's

@@ -26,10 +26,13 @@ type Record struct {
 	Depth       int           // links from a start URL
 	Latency     time.Duration // from the last request being written to its response headers
 	Result      Result
-	Err         error  // why the URL could not be fetched; nil for a complete answer such as a 404
-	Change      Change // set by a refresh
-	NoIndex     bool   // the page's robots meta tag or header asks that its content not be kept
-	Items       []any  // what OnPage emitted
+	Err         error     // why the URL could not be fetched; nil for a complete answer such as a 404
+	Change      Change    // set by a refresh
+	NoIndex     bool      // the page's robots meta tag or header asks that its content not be kept
+	Referrer    string    // the page on which the URL was first found; empty for a start URL
+	FetchedAt   time.Time // when the last request left; zero if there was none
+	Asset       bool      // it was fetched only as a file that a page loads; see Config.Assets
+	Items       []any     // what OnPage emitted
 }
 
 // Result classifies a [Record].
@@ -62,6 +65,7 @@ const (
 // Its fields are the Time and the server's Address; the request's Method, URL, RequestHeader and
 // RequestBody, as sent; and the response's Proto, Status, Header and Body, still in its
 // Content-Encoding. For a 304 in a refresh, Original is the response that still holds.
+// SetAside marks a refusal, or an answer that was retried, which an archive should not replay.
 type Exchange = result.Exchange
 
 // A Capture identifies an earlier [Exchange] for the same URL, by its Time and the SHA1 of its body.
@@ -140,6 +144,7 @@ const (
 	NoticeCopyDropped     = reader.NoticeCopyDropped       // a copy that Dedupe has left out
 	NoticeUnread          = reader.NoticeUnread            // a large body that was not downloaded; see SkipMedia
 	NoticeFragmentsUnread = reader.NoticeFragmentsUnread   // a page whose fragments could not be checked
+	NoticeListCut         = reader.NoticeListCut           // a page that failed, so that Next could not go on
 	NoticeSignIn          = credentials.NoticeSignIn       // a URL that led to a sign-in page
 	NoticeShell           = rendering.NoticeShell          // a page that needs a Renderer
 	NoticePartDisallowed  = rendering.NoticePartDisallowed // rendered without a part that robots.txt forbids

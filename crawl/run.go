@@ -70,6 +70,7 @@ func (c *Crawler) run(outer context.Context) (err error) {
 		return err
 	}
 	defer c.chooser.Report(p.Writer.Warn)
+	defer c.pager.Report(p.Writer.Warn)
 
 	finished, left := p.crawl()
 	stopped := context.Cause(ctx)
@@ -131,9 +132,13 @@ func (c *Crawler) assemble(stop task.Stopper, urls frontier.Frontier, past *hist
 	client, keys, workers := c.connect(stop.Ctx)
 	total, targets := bandwidth.New(cfg.MaxBandwidth), new(retry.Targets)
 	p.client = client
+	start := task.Detail{Start: true, Own: c.post}
+	if c.pager != nil {
+		start.Paging = new(task.Paging)
+	}
 
 	p.Scheduler = scheduler.New(scheduler.Options{
-		Stopper: stop, Frontier: urls, Throttle: cfg.Throttle, Scope: within, Keys: keys, Tally: tally,
+		Stopper: stop, Frontier: urls, Throttle: cfg.Throttle, Scope: within, Keys: keys, Tally: tally, Start: start,
 		Workers: workers, Bandwidth: total, MaxPages: cfg.MaxPages, Pass: past.Pass.Number, Pages: past.Pass.Pages,
 		HostBandwidth: func(key string) int64 { return cmp.Or(cfg.Hosts[key].MaxBandwidth, cfg.MaxHostBandwidth) },
 		MaxHostPages:  func(name string) int { return cmp.Or(cfg.Hosts[name].MaxPages, cfg.MaxHostPages) },
@@ -162,10 +167,10 @@ func (c *Crawler) assemble(stop task.Stopper, urls frontier.Frontier, past *hist
 	p.Readers = reader.Share(reader.Options{
 		Stopper: stop, Frontier: urls, Scope: within, Credentials: keeper, Browser: p.Browser, Tally: tally,
 		KeyOf: keys.Of, Warn: p.Writer.Warn, NewGoal: newGoal,
-		Chooser: c.chooser, FollowNext: cfg.FollowNext, ObeyNoFollow: obeyTags && !checks, IgnoreTraps: cfg.IgnoreTraps, Sitemaps: cfg.Sitemaps,
+		Chooser: c.chooser, Pager: c.pager, FollowNext: cfg.FollowNext, ObeyNoFollow: obeyTags && !checks, IgnoreTraps: cfg.IgnoreTraps, Sitemaps: cfg.Sitemaps,
 		Resources: cfg.Assets || checks, Targets: cfg.Fragments, ObeyNoIndex: obeyTags, Dedupe: cfg.Dedupe, Hints: !checks,
 		Aliases: cfg.aliases(), Accepted: cfg.AcceptStatuses, Archive: archive, Compare: cfg.State != "", SkipMedia: cfg.SkipMedia,
-		OnPage: c.onPage(), OnBody: cfg.onBody(),
+		OnPage: c.onPage(), DedupeBy: c.dedupeBy(), OnBody: cfg.onBody(),
 	})
 	return p
 }

@@ -58,6 +58,8 @@ func (c *Config) validate() error {
 		return &ConfigError{"Folder", "needs Files and OnBadLink, and takes the place of Start"}
 	case (c.SkipOutside || c.Fragments) && c.OnBadLink == nil:
 		return &ConfigError{"OnBadLink", "is needed for SkipOutside and Fragments"}
+	case c.Folder != nil && (c.Data != nil || len(c.Next) > 0):
+		return &ConfigError{"Folder", "cannot be used with Data or Next"}
 	case c.RenderAll && c.Renderer == nil:
 		return &ConfigError{"RenderAll", "needs a Renderer"}
 	case slices.ContainsFunc(c.AcceptStatuses, func(status int) bool { return slices.Contains(c.RefusalStatuses, status) }):

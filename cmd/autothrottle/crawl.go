@@ -50,6 +50,7 @@ Exit codes: 0 finished, 1 no start URL could be fetched, output failed or --stri
 		f.BoolVar(&o.config.Assets, "assets", false, "also fetch the styles, scripts, images and fonts of each page, from any host")
 		o.scopeFlags(f)
 	})
+	flagGroup(cmd, "APIs and lists that come in pages", o.pagingFlags)
 	flagGroup(cmd, "Sites that need JavaScript", o.render.flags)
 	flagGroup(cmd, "Pace (the default policy is adaptive)", o.paceFlags)
 	flagGroup(cmd, "Requests", o.requestFlags)

@@ -104,7 +104,7 @@ func blameFlag(err error) error {
 	if !ok {
 		return err
 	}
-	source := map[string]string{"Start": "the list of start URLs", "UserAgent": "--user-agent", "Header": "--header", "Hosts": "--config"}[invalid.Field]
+	source := map[string]string{"Start": "the list of start URLs", "UserAgent": "--user-agent", "Header": "--header", "Hosts": "--config", "Next": "--next", "Data": "--data"}[invalid.Field]
 	return errors.New(cmp.Or(source, invalid.Field) + " " + invalid.Problem)
 }
 

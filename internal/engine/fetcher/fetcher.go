@@ -3,6 +3,7 @@
 package fetcher
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"regexp"
@@ -66,14 +67,18 @@ func New(o Options) *Fetcher {
 // header into a. It reports whether that alone shows a refusal.
 func (f *Fetcher) Send(t *task.Task, conditions []fetch.Field, a *task.Answer) (refused bool) {
 	u, ctx := weburl.WithoutRoute(t.URL), f.Ctx
-	fields := f.Credentials.Fields(append(a.Request.Header[:0], f.common...), t)
+	fields := append(a.Request.Header[:0], f.common...)
+	if referer := task.Referer(t.Referrer(), u); referer != "" && t.Listed == 0 && t.Sitemap == 0 { // no browser comes from a sitemap
+		fields = append(fields, fetch.Field{Name: "Referer", Value: referer})
+	}
+	fields = f.Credentials.Fields(fields, t)
 	a.Request = fetch.Request{Method: t.Method(), URL: u, Body: t.Body(), Header: fetch.Override(fields, conditions)}
 	if t.Kind == task.Errand {
 		ctx, a.Request.Interruptible = t.Waiter.Ctx, true
 	}
 	f.Lag.Begin()
 	a.Err = f.Client.Do(ctx, &a.Request, &a.Response)
-	t.Status, t.Latency = a.Status, a.Latency
+	t.Status, t.Sent, t.Latency = a.Status, a.Started, a.Latency
 	now := time.Now()
 	a.Outcome = autothrottle.Outcome{
 		Time: now, Latency: max(a.Latency, 1), LocalDelay: f.Lag.End(now, a.Latency),
@@ -170,5 +175,5 @@ func (f *Fetcher) OpenFile(t *task.Task, a *task.Answer) {
 // Reuse makes a stand for an answer that was kept.
 func (f *Fetcher) Reuse(t *task.Task, status int, kept *task.HeldAnswer, a *task.Answer) {
 	f.Client.Recall(&a.Response, status, kept.Header.Clone(), kept.Body)
-	t.Status, a.Reused = status, true
+	t.Status, t.Sent, a.Reused = status, cmp.Or(t.Sent, a.Started), true
 }

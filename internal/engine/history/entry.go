@@ -23,6 +23,7 @@ type Entry struct {
 	// How to queue it again. A page that only redirects led to has none of this.
 	Queued   bool        `json:"queued,omitzero"`
 	URL      string      `json:"url,omitzero"` // if it is not the identity
+	Referrer string      `json:"referrer,omitzero"`
 	Depth    int         `json:"depth,omitzero"`
 	Priority int         `json:"priority,omitzero"`
 	Detail   task.Detail `json:"detail,omitzero"`
@@ -118,7 +119,7 @@ func (h *History) Recall(t *task.Task) (*Entry, error) {
 // Conditions returns the header fields that ask for t's page only if it has changed since earlier.
 func (h *History) Conditions(t *task.Task, earlier *Entry) (fields []fetch.Field) {
 	// Without a capture, a 304 would stand for nothing that an archive replays.
-	if earlier == nil || !earlier.Existed() || t.Method() != http.MethodGet || h.Pass.Reread || h.Archive && earlier.Capture == nil {
+	if earlier == nil || !earlier.Existed() || t.Method() != http.MethodGet || t.Paging != nil || h.Pass.Reread || h.Archive && earlier.Capture == nil {
 		return nil
 	}
 	if earlier.ETag != "" {
@@ -179,8 +180,8 @@ func (h *History) queued(t *task.Task, recall bool) (key string, first *Entry, e
 			return "", nil, err
 		}
 	}
-	first.Queued, first.Depth, first.Priority = true, t.Entry.Depth, t.Priority()
-	first.Detail = task.Detail{Listed: t.Listed, Start: t.Start, Sitemap: t.Sitemap, Asset: t.Asset, Series: t.Series, Own: t.Own}
+	first.Queued, first.Referrer, first.Depth, first.Priority = true, task.ShortReferrer(t.Referrer(), t.FirstURL()), t.Entry.Depth, t.Priority()
+	first.Detail = task.Detail{Listed: t.Listed, Start: t.Start, Sitemap: t.Sitemap, Asset: t.Asset, Series: t.Series, Own: t.Own, Frame: t.Frame, Paging: t.Paging}
 	if key != t.FirstURL() {
 		first.URL = t.FirstURL()
 	}

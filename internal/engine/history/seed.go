@@ -40,7 +40,7 @@ func (h *History) scan(to *scheduler.Scheduler, visit func(key string, e *Entry,
 		if err != nil || !e.Queued {
 			return err
 		}
-		request := frontier.Request{URL: key, Depth: e.Depth, Priority: e.Priority}
+		request := frontier.Request{URL: key, Referrer: e.Referrer, Depth: e.Depth, Priority: e.Priority}
 		if e.URL != "" {
 			request.URL, request.Identity = e.URL, key
 		}
@@ -51,7 +51,7 @@ func (h *History) scan(to *scheduler.Scheduler, visit func(key string, e *Entry,
 func (h *History) addEarlier(to *scheduler.Scheduler) error {
 	var batch []frontier.Request
 	err := h.scan(to, func(_ string, e *Entry, request frontier.Request) (err error) {
-		if !to.Scope.Keeps([]byte(request.URL), e.Depth, e.Detail) {
+		if e.Detail.FromStart() || !to.Scope.Keeps([]byte(request.URL), e.Depth, e.Detail) {
 			return nil
 		}
 		if h.Dedupe && e.Existed() { // or one of its copies could overtake it, and count as new

@@ -51,6 +51,9 @@ func (r *Reader) findAssets(t *task.Task, base weburl.Base, scanned *htmlscan.Pa
 		default:
 			u := string(r.link)
 			assets = append(assets, frontier.Request{Key: r.KeyOf(u), URL: u, Depth: t.Entry.Depth + 1, Priority: assetPriority, Payload: payload})
+			if frame {
+				assets[len(assets)-1].Payload = task.Detail{Asset: 1, Frame: true}.Payload()
+			}
 		}
 	}
 	if assets != nil {

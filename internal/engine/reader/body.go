@@ -67,7 +67,7 @@ func (r *Reader) skim(t *task.Task, a *task.Answer) bool {
 
 // nothingReads reports whether a body is of no use to the crawl or its caller.
 func (r *Reader) nothingReads(t *task.Task, a *task.Answer) bool {
-	needed := r.Archive || r.Compare || r.OnBody != nil || r.OnPage != nil && !r.SkipMedia || t.Kind != task.Queued || t.Sitemap > 0
+	needed := r.Archive || r.Compare || r.OnBody != nil || r.OnPage != nil && !r.SkipMedia || t.Kind != task.Queued || t.Sitemap > 0 || t.Paging != nil
 	return !needed && r.isMedia(t, a.ContentType())
 }
 
@@ -102,7 +102,7 @@ func (r *Reader) keepsBody(t *task.Task, status int) bool {
 
 // Streams reports whether nothing but OnBody reads a body, so that it need not fit in memory.
 func (r *Reader) Streams(t *task.Task, a *task.Answer) bool {
-	if !r.keepsBody(t, a.Status) || r.Archive || t.Sitemap > 0 {
+	if !r.keepsBody(t, a.Status) || r.Archive || t.Sitemap > 0 || t.Paging != nil {
 		return false
 	}
 	declared := strings.ToLower(a.ContentType())

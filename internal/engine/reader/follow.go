@@ -87,7 +87,7 @@ func (r *Reader) readJSON(t *task.Task, page *Page, nofollow bool) {
 	if !follows && !t.Start || !extract.IsJSON(page.ContentType, page.Body) {
 		return
 	}
-	if r.Hints && !r.readsJSON() {
+	if r.Hints && !r.readsJSON() && t.Paging == nil {
 		r.Tally.Notice(NoticeJSON)
 	}
 	for _, link := range r.Chooser.choose(page, nil) {
@@ -105,7 +105,7 @@ func (r *Reader) readJSON(t *task.Task, page *Page, nofollow bool) {
 }
 
 func (r *Reader) followNext(t *task.Task, page *Page, nofollow bool) {
-	if next := []byte(nextLink(page.Header["Link"])); len(next) > 0 && !r.holdsBack(page, nil, htmlscan.Link{URL: next}, nofollow) {
+	if next := []byte(nextLink(page.Header["Link"])); len(next) > 0 && t.Paging == nil && !r.holdsBack(page, nil, htmlscan.Link{URL: next}, nofollow) {
 		r.consider(t, page.Base, next)
 	}
 }

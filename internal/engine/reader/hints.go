@@ -65,7 +65,7 @@ func (r *Reader) passOver(t *task.Task) {
 
 // explainDeadEnd says why a start URL leads nowhere, if it does not.
 func (r *Reader) explainDeadEnd(t *task.Task, page *Page, links []htmlscan.Link) {
-	if !t.Start || len(r.found) > 0 || !r.Hints || page.Err != nil {
+	if !t.Start || len(r.found) > 0 || !r.Hints || page.Err != nil || t.Paging != nil {
 		return
 	}
 	refresh, refreshes := htmlscan.ParseRefresh(page.Header.Get("Refresh"))

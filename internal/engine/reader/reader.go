@@ -12,6 +12,7 @@ import (
 	"github.com/autothrottle/autothrottle/internal/engine/credentials"
 	"github.com/autothrottle/autothrottle/internal/engine/frontier"
 	"github.com/autothrottle/autothrottle/internal/engine/history"
+	"github.com/autothrottle/autothrottle/internal/engine/paging"
 	"github.com/autothrottle/autothrottle/internal/engine/rendering"
 	"github.com/autothrottle/autothrottle/internal/engine/result"
 	"github.com/autothrottle/autothrottle/internal/engine/scope"
@@ -40,7 +41,8 @@ type Options struct {
 
 	// Which links are followed.
 	Chooser      *Chooser
-	FollowNext   bool // rel="next" in the Link header of JSON
+	Pager        *paging.Pager // nil unless lists are walked
+	FollowNext   bool          // rel="next" in the Link header of JSON
 	ObeyNoFollow bool
 	IgnoreTraps  bool
 	Sitemaps     bool // those that robots.txt names
@@ -55,8 +57,9 @@ type Options struct {
 	Archive, Compare   bool // every body is needed whole, for an archive or for a later refresh
 	SkipMedia          bool // OnPage reads only text
 
-	OnPage func(*Page) error
-	OnBody func(*result.Record, io.Reader) error
+	OnPage   func(*Page) error
+	DedupeBy func(*Page) []byte
+	OnBody   func(*result.Record, io.Reader) error
 }
 
 // Shared is what the readers of a crawl share.
@@ -121,8 +124,14 @@ func (r *Reader) Finish(t *task.Task, a *task.Answer, ending task.Ending) (*resu
 		*r.record = t.Record(ending)
 		r.record.ContentType = a.ContentType()
 	}
+	if r.Pager != nil {
+		r.finishList(t)
+	}
 	if r.record != nil {
 		r.goal.Finished(t, r.record)
+	}
+	for i := range r.found {
+		r.found[i].Referrer = task.ShortReferrer(t.URL, r.found[i].URL)
 	}
 	return r.record, r.found
 }
@@ -162,6 +171,9 @@ func (r *Reader) Read(t *task.Task, a *task.Answer, earlier *history.Entry) erro
 	}
 	if t.Rendered {
 		body = page.Body
+	}
+	if r.turnPage(t, page) {
+		return nil
 	}
 	if page.Err != nil {
 		page.Result = result.Broken

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/autothrottle/autothrottle/internal/engine/frontier"
 	"github.com/autothrottle/autothrottle/internal/engine/history"
 	"github.com/autothrottle/autothrottle/internal/engine/result"
@@ -18,7 +20,7 @@ const NoticeCopyDropped result.Notice = "left out as a copy of another"
 // isCopy reports whether Dedupe leaves a page out, because another URL has shown it.
 func (r *Reader) isCopy(t *task.Task, earlier *history.Entry, page *Page) bool {
 	switch {
-	case t.Sitemap > 0 || t.Asset > 0 || t.Own != nil || page.Err != nil:
+	case t.Sitemap > 0 || t.Asset > 0 || t.Own != nil || t.Paging != nil || page.Err != nil:
 		return false
 	case !r.Dedupe:
 		r.noticeCopy(t, page)
@@ -30,6 +32,12 @@ func (r *Reader) isCopy(t *task.Task, earlier *history.Entry, page *Page) bool {
 	default:
 		tree, _ := page.Tree() // without one, the bytes are compared
 		t.Likeness = trap.Likeness(t.URL, page.canonical, page.Title, trap.HashContent(page.Body, tree))
+		if r.DedupeBy != nil {
+			taken := r.DedupeBy(page)
+			for i, key := range t.Likeness {
+				t.Likeness[i] = xxh3.HashSeed(taken, key)
+			}
+		}
 	}
 	for i, key := range t.Likeness {
 		first, err := r.Frontier.Claim(r.Ctx, trap.CopyClaim(key), t.FirstURL())

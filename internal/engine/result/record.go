@@ -28,6 +28,9 @@ type Record struct {
 	Err                error
 	Change             Change
 	NoIndex            bool
+	Referrer           string
+	FetchedAt          time.Time
+	Asset              bool
 	Items              []any
 }
 
@@ -102,6 +105,8 @@ type Exchange struct {
 
 	// Original is set for a 304 in a refresh: it is the response that still holds.
 	Original *Capture
+	// SetAside marks a refusal, or any answer after which the URL was requested again. An archive must not replay it.
+	SetAside bool
 }
 
 // A Capture identifies an earlier [Exchange] for the same URL. Its JSON names are part of the state's format.

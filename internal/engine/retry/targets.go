@@ -73,6 +73,15 @@ func mayStepBack(t *task.Task) bool {
 	return t.State == task.AwaitingTarget && !t.SteppedBack && !t.AsGET && t.Repeatable() && t.Hops == 1
 }
 
+// setAside marks exchanges, which may be nil, as not their URLs' answers.
+func setAside(exchanges ...*result.Exchange) {
+	for _, e := range exchanges {
+		if e != nil {
+			e.SetAside = true
+		}
+	}
+}
+
 func turnedAway(t *task.Task) bool {
 	kind := t.Attempts.Advice.Kind
 	return kind.Refusal() || kind == outcome.Forbidden || kind == outcome.Challenged
@@ -86,6 +95,7 @@ func (d *Decider) claimTarget(t *task.Task, a *task.Answer) (instead task.Next, 
 	}
 	switch refused, known := d.Targets.look(t); {
 	case refused && mayStepBack(t):
+		setAside(t.Unarchived...)
 		t.URL, t.Hops, t.Temporary, t.SteppedBack = t.From, 0, false, true
 		return task.Next{Action: task.Again}, false
 	case refused:
@@ -122,6 +132,7 @@ func (d *Decider) rewind(t *task.Task, again task.Next) task.Next {
 		d.Targets.note(t)
 	}
 	d.Targets.settle(t, true)
+	setAside(t.Unarchived...)
 	t.URL, t.State, t.Temporary = t.From, task.New, false
 	if sameSlot || t.Kind == task.Robots {
 		t.Hops = 0

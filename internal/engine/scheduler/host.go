@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/autothrottle/autothrottle/internal/engine/frontier"
 	"github.com/autothrottle/autothrottle/internal/engine/result"
 	"github.com/autothrottle/autothrottle/internal/engine/task"
 	"github.com/autothrottle/autothrottle/internal/net/bandwidth"
@@ -48,7 +49,7 @@ type host struct {
 	backingOff, parked, chores int
 	rendered                   bool // its last page went to the browser
 
-	controlURL      string // one that it has served
+	control         frontier.Request // a URL that it has served
 	controlling     bool
 	awaitsBandwidth bool
 	assetsTaken     bool  // only pages wait in the frontier
@@ -262,7 +263,7 @@ func (s *Scheduler) Backlog(key string) (open, waiting int, hasControl bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	h := s.hosts[key]
-	return h.open, s.Frontier.Waiting(key), h.controlURL != ""
+	return h.open, s.Frontier.Waiting(key), h.control.URL != ""
 }
 
 // StillOurs reports whether the job has left t's host to this process. An errand goes to

@@ -11,7 +11,6 @@ import (
 
 	"github.com/autothrottle/autothrottle/internal/engine/frontier"
 	"github.com/autothrottle/autothrottle/internal/engine/result"
-	"github.com/autothrottle/autothrottle/internal/engine/task"
 	"github.com/autothrottle/autothrottle/internal/net/fetch"
 	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
@@ -65,7 +64,7 @@ func (k Keys) Of(u string) string {
 
 // AddStarts queues the start URLs.
 func (s *Scheduler) AddStarts(starts []string) error {
-	payload := task.Detail{Start: true}.Payload()
+	payload := s.Start.Payload()
 	if len(starts) > frontier.MaxHeldKeys {
 		starts = sortedByHost(starts) // a long list goes to disk, where a host's URLs cost least if they come together
 	}
@@ -73,6 +72,9 @@ func (s *Scheduler) AddStarts(starts []string) error {
 		requests := make([]frontier.Request, len(urls))
 		for i, u := range urls {
 			requests[i] = frontier.Request{URL: u, Payload: payload}
+			if s.Start.Own != nil {
+				requests[i].Identity = s.Start.Own.Identity(u)
+			}
 		}
 		if err := s.Add(requests); err != nil {
 			return err

@@ -92,7 +92,7 @@ func (s *Scheduler) updateHost(h *host, t *task.Task, news task.HostNews) {
 		signal(s.SaveSoon)
 	}
 	if news.Served {
-		h.controlURL = news.URL
+		h.control = frontier.Request{URL: news.URL, Referrer: news.Referrer}
 	}
 	if t.Kind == task.Control {
 		h.controlling = false
@@ -100,9 +100,9 @@ func (s *Scheduler) updateHost(h *host, t *task.Task, news task.HostNews) {
 	if news.Release {
 		h.ready, h.held = append(h.ready, h.held...), nil
 	}
-	if news.SendControl && news.SiteDown == nil && !h.controlling && h.controlURL != "" {
+	if news.SendControl && news.SiteDown == nil && !h.controlling && h.control.URL != "" {
 		h.controlling = true
-		s.adopt(h, &task.Task{Kind: task.Control, State: task.Cleared, URL: h.controlURL})
+		s.adopt(h, &task.Task{Kind: task.Control, State: task.Cleared, URL: h.control.URL, Entry: h.control})
 		h.putFirst(len(h.ready) - 1)
 	}
 }

@@ -29,6 +29,7 @@ type Options struct {
 	Scope    *scope.Scope
 	Keys     Keys
 	Tally    *result.Tally
+	Start    task.Detail // of every start URL
 
 	Workers       int
 	Bandwidth     *bandwidth.Limit // over all hosts

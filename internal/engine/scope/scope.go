@@ -163,15 +163,6 @@ func (s *Scope) Keeps(u []byte, depth int, d task.Detail) bool {
 // TooDeep reports whether a page that many links from a start URL is out of scope.
 func (s *Scope) TooDeep(depth int) bool { return s.MaxDepth > 0 && depth > s.MaxDepth }
 
-func matchesAny(patterns []*regexp.Regexp, u []byte) bool {
-	for _, pattern := range patterns {
-		if pattern.Match(u) {
-			return true
-		}
-	}
-	return false
-}
-
 // Below reports whether u lies in the folder of a start URL, as it always does without NoParent.
 func (s *Scope) Below(u []byte) bool {
 	if !s.NoParent {

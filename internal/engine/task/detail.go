@@ -26,8 +26,10 @@ type Detail struct {
 	Again    bool        `json:"again,omitzero"`   // it failed in an earlier run, and is requested once more
 	Overlong bool        `json:"overlong,omitzero"`
 	Asset    int         `json:"asset,omitzero"` // 1 for a file that a page loads, plus one for each style sheet between
+	Frame    bool        `json:"frame,omitzero"` // it is an asset that is a page too
 	Series   trap.Series `json:"series,omitzero"`
-	Own      *Request    `json:"own,omitzero"` // unless it is a plain link
+	Own      *Request    `json:"own,omitzero"`    // unless it is a plain link
+	Paging   *Paging     `json:"paging,omitzero"` // if it is a page of a list
 
 	// After a redirect:
 	From   string `json:"from,omitzero"`
@@ -43,7 +45,22 @@ type Request struct {
 	Body   []byte      `json:"body,omitzero"`
 	Exempt bool        `json:"exempt,omitzero"`
 	Tag    string      `json:"tag,omitzero"`
+	Reads  bool        `json:"reads,omitzero"` // it changes nothing, whatever its method
 }
+
+// Paging is how far the walk through a list has come. Package paging fills it in.
+type Paging struct {
+	Page    int    `json:"page,omitzero"`    // from 0
+	Rows    string `json:"rows,omitzero"`    // their selector, unless the whole page stands for them
+	JSON    bool   `json:"json,omitzero"`    // the first page was JSON
+	First   uint64 `json:"first,omitzero"`   // a digest of the first page's rows
+	Last    uint64 `json:"last,omitzero"`    // and of the last page's
+	Guessed bool   `json:"guessed,omitzero"` // this may be the first page again, under its number
+}
+
+// FromStart reports whether the request follows from the start URLs and the settings alone.
+// A refresh makes it anew, since an earlier body or cursor may no longer hold.
+func (d Detail) FromStart() bool { return d.Paging != nil || d.Own != nil && d.Own.Reads }
 
 // The first bytes of the short payloads that most links, and a sitemap's pages, have.
 const seriesOnly, listedOnly = 's', 'l'

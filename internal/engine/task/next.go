@@ -39,6 +39,7 @@ const (
 // HostNews is what one answer means for the rest of its host's work.
 type HostNews struct {
 	URL         string  // that was requested
+	Referrer    string  // with which
 	Answered    bool    // its site is up
 	Served      bool    // URL would do as a control
 	Paused      bool    // the slot has begun a pause that is worth saving

@@ -48,7 +48,7 @@ const (
 type Task struct {
 	Kind  Kind
 	State State
-	Entry frontier.Request // as taken from the frontier; other kinds have only Key and URL
+	Entry frontier.Request // as taken from the frontier; other kinds have at most Key, URL and Referrer
 	Detail
 	URL     string // of the present hop
 	Host    *Host
@@ -56,8 +56,9 @@ type Task struct {
 	Charged string // the host name whose page limit it counts against
 
 	Attempts health.Request
-	Troubled bool   // it is counted in Host.Troubled
-	Vendor   string // of the firewall that last challenged it
+	Troubled bool      // it is counted in Host.Troubled
+	Vendor   string    // of the firewall that last challenged it
+	Sent     time.Time // its last request
 	Latency  time.Duration
 	Ending   Ending
 	Held     *HeldAnswer
@@ -143,13 +144,14 @@ func (t *Task) Body() []byte {
 
 // Repeatable reports whether sending the request twice does no harm.
 func (t *Task) Repeatable() bool {
-	return t.Own == nil || outcome.Idempotent(t.Method(), t.Own.Header)
+	return t.Own == nil || t.Own.Reads || outcome.Idempotent(t.Method(), t.Own.Header)
 }
 
 // Record returns t's record, without what only its page can tell.
 func (t *Task) Record(e Ending) result.Record {
 	return result.Record{
 		URL: t.FirstURL(), FinalURL: t.URL, Status: t.Status, Depth: t.Entry.Depth, Latency: t.Latency, Result: e.Result, Err: e.Err,
+		Referrer: t.Referrer(), FetchedAt: t.Sent, Asset: t.Asset > 0 && !t.Frame,
 	}
 }
 

@@ -189,7 +189,9 @@ func (w *Worker) write(t *task.Task, next task.Next) task.Next {
 	if over {
 		out.Record, out.Found = w.reader.Finish(t, a, next.Ending)
 	} else { // another slot may be another process's, so it goes through the frontier
-		out.Found = []frontier.Request{{Key: next.Key, URL: t.URL, Depth: t.Entry.Depth, Priority: t.Entry.Priority, Payload: t.Payload(), Repeat: true}}
+		out.Found = []frontier.Request{{
+			Key: next.Key, URL: t.URL, Referrer: t.Referrer(), Depth: t.Entry.Depth, Priority: t.Entry.Priority, Payload: t.Payload(), Repeat: true,
+		}}
 	}
 	var err error
 	if out.History, err = w.History.Remember(t, a, w.earlier, out.Record, w.reader.Hash()); !w.Fail(err) {

@@ -1,0 +1,106 @@
+package paging
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/zeebo/xxh3"
+	"golang.org/x/net/html"
+
+	"github.com/autothrottle/autothrottle/internal/content/extract"
+)
+
+// chooseRows returns the selector of a list's rows, from its first page, or "" if the whole page stands for them.
+func (p *Pager) chooseRows(d *extract.Document, isJSON bool) string {
+	for _, selector := range p.rows {
+		for range d.Matches(selector, extract.Match{}) {
+			return selector.String()
+		}
+	}
+	if !isJSON {
+		return ""
+	}
+	path, _ := largestArray(bytes.TrimSpace(bytes.TrimPrefix(d.Body, []byte("\ufeff"))), "$", 0)
+	return path
+}
+
+// maxEnvelope is how many objects deep a list's array is looked for.
+const maxEnvelope = 8
+
+// largestArray returns a JSONPath for the items of the largest array that lies in no other, and its size.
+func largestArray(value json.RawMessage, at string, depth int) (path string, size int) {
+	var members map[string]json.RawMessage
+	if value[0] == '[' {
+		return at + "[*]", len(value)
+	} else if depth == maxEnvelope || json.Unmarshal(value, &members) != nil {
+		return "", 0
+	}
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		quoted, _ := json.Marshal(name) // a string cannot fail
+		if inner, n := largestArray(members[name], at+"["+string(quoted)+"]", depth+1); n > size && (depth > 0 || name != "errors") {
+			path, size = inner, n
+		}
+	}
+	return path, size
+}
+
+// digest returns a hash of a page's rows, and whether it has any.
+func (p *Pager) digest(d *extract.Document, rows string) (digest uint64, found bool) {
+	var h xxh3.Hasher
+	selector, err := extract.Compile(rows)
+	switch {
+	case err == nil:
+		for m := range d.Matches(selector, extract.Match{}) {
+			found = true
+			_, _ = h.WriteString(d.Value(m).Text + "\x00")
+			hashLinks(&h, m.Node)
+		}
+		return h.Sum64(), found
+	case d.Root == nil:
+		return xxh3.Hash(d.Body), len(bytes.TrimSpace(d.Body)) > 0 && apiError(d) == nil
+	}
+	// An empty page still shows its own number, in its text and in its pager's links.
+	for word := range strings.FieldsSeq(extract.Text(d.Root)) {
+		_, _ = h.WriteString(digits.ReplaceAllString(word, "0"))
+	}
+	for n := range d.Root.Descendants() {
+		if href, _ := extract.Attr(n, "href"); n.Data == "a" && !slices.ContainsFunc(p.steps, func(s step) bool { return strings.Contains(href, s.name) }) {
+			_, _ = h.WriteString(href)
+		}
+	}
+	return h.Sum64(), true
+}
+
+var digits = regexp.MustCompile(`\d+`)
+
+// hashLinks adds where a row's links and images lead, but not their queries, which may name the page that they are on.
+func hashLinks(h *xxh3.Hasher, row *html.Node) {
+	if row == nil {
+		return
+	}
+	for _, name := range []string{"href", "src"} {
+		ref, _ := extract.Attr(row, name)
+		ref, _, _ = strings.Cut(ref, "?")
+		_, _ = h.WriteString(ref)
+	}
+	for child := range row.ChildNodes() {
+		hashLinks(h, child)
+	}
+}
+
+// apiError returns the error that JSON gives in place of rows, as GraphQL does with status 200.
+func apiError(d *extract.Document) error {
+	var answer struct{ Errors, Error json.RawMessage }
+	_ = json.Unmarshal(d.Body, &answer) // what is no object has none
+	for _, text := range []json.RawMessage{answer.Errors, answer.Error} {
+		if len(text) > len("false") {
+			return fmt.Errorf("the API answered with an error in place of rows: %.300s", strings.Join(strings.Fields(string(text)), " "))
+		}
+	}
+	return nil
+}
