@@ -1,18 +1,19 @@
-// Runs in each document before the page's own scripts. It tells when the page
-// has come to rest, marks polling, scrolls and clicks, and copies the DOM.
+// Tells when the page has come to rest, marks polling, stops its timers while the
+// crawl keeps it waiting, and scrolls and clicks.
 (() => {
-  'use strict';
-
   // Times are in milliseconds. A page without text is given longer, since it is hardly done.
   const TICK = 50, QUIET_TICKS = 3, QUIET_TICKS_EMPTY = 20, WATCH_TICKS = 25;
   const LONGEST_TIMER = 2000, LONGEST_TIMER_EMPTY = 10000;
   const SHORTEST_POLL = 20; // a shorter timer only yields
   const SHORTEST_DEADLINE = 1000;
+  const SHORTEST_HELD = 250; // word of a wait would come too late for a shorter timer
   const RECURRING = 2; // what has happened this often is expected to go on for ever
+  const LONGEST_CLOCK = 60; // characters
   const POLL_MARK = '#autothrottle-poll';
 
   // The page may replace any of these.
   const {setTimeout, requestAnimationFrame, queueMicrotask, Promise, URL, Request} = window;
+  const now = performance.now.bind(performance);
 
   /** @type {Map<unknown, number>} how often each timer has fired, endpoint been polled or node changed */
   const counts = new Map();
@@ -22,6 +23,16 @@
   const roots = [document];
   let stirred = false;
   let timerDelay = 0; // of the timer that is running, if one is
+  let timerRepeats = false;
+  let heldFor = 0, heldSince = NaN;
+
+  /** Says whether a request is waiting for its turn. @param {boolean} held */
+  function hold(held) {
+    heldFor = timeHeld();
+    heldSince = held ? now() : NaN;
+  }
+  /** @returns {number} */
+  const timeHeld = () => heldFor + (now() - heldSince || 0);
 
   /** Counts key, and reports whether it had recurred before. @param {unknown} key @returns {boolean} */
   function recurs(key) {
@@ -36,13 +47,24 @@
     else timerDelay = 0;
   }
 
+  /** @type {Set<number>} the timers that are due, but for the time that the page was held */
+  const overdue = new Set();
   for (const [set, clear] of [['setTimeout', 'clearTimeout'], ['setInterval', 'clearInterval']]) {
     const start = window[set], stop = window[clear];
     window[set] = (callback, delay, ...args) => {
       if (typeof callback !== 'function') return start(callback, delay, ...args);
       const key = `${delay} ${Function.prototype.toString.call(callback)}`;
-      const id = start(() => {
+      let repaid = timeHeld();
+      const fire = () => {
+        const owed = delay >= SHORTEST_HELD ? timeHeld() - repaid : 0;
+        repaid += owed;
+        if (owed > 0) {
+          // An interval only skips its turn.
+          if (set === 'setTimeout' && overdue.add(id)) setTimeout(() => overdue.delete(id) && fire(), Math.min(Math.max(owed, TICK), delay));
+          return;
+        }
         stirred = timers.delete(id) || stirred;
+        timerRepeats = counts.has(key);
         recurs(key);
         timerDelay = delay >= SHORTEST_POLL ? delay : 0;
         try {
@@ -50,12 +72,14 @@
         } finally {
           if (timerDelay) leaveTimer(16);
         }
-      }, delay);
+      };
+      const id = start(fire, delay);
       if ((counts.get(key) ?? 0) < RECURRING) timers.set(id, Number(delay) || 0);
       return id;
     };
     window[clear] = id => {
       timers.delete(id);
+      overdue.delete(id);
       stop(id);
     };
   }
@@ -78,8 +102,8 @@
     return open.call(this, method, asPoll(url) ?? url, ...rest);
   };
 
-  // A page's deadlines for its requests would run while those wait for their turn, and
-  // it would show an error in place of its content. The crawl has a timeout of its own.
+  // The browser's own deadlines cannot be held, so they are switched off, and with
+  // them a timer's. The crawl has a timeout of its own.
   const {abort} = AbortController.prototype, never = new AbortController().signal;
   AbortController.prototype.abort = function (reason) {
     if (timerDelay < SHORTEST_DEADLINE) abort.call(this, reason);
@@ -101,23 +125,30 @@
 
   if (window !== top) return;
 
+  /** @type {Part | undefined} all that the page has shown, once it is scrolled or clicked */
+  let gathered;
+
   // A node that keeps changing without gaining elements is a clock or a carousel.
   const observer = new MutationObserver(records => {
     /** @type {Map<Node, number>} */
     const gains = new Map();
-    const elements = (/** @type {NodeList} */ nodes) => [...nodes].filter(node => node.nodeType === Node.ELEMENT_NODE).length;
+    const elements = (/** @type {NodeList} */ nodes) => [...nodes].filter(node => node.nodeType === ELEMENT).length;
     for (const {target, addedNodes, removedNodes} of records) {
       gains.set(target, (gains.get(target) ?? 0) + elements(addedNodes) - elements(removedNodes));
     }
-    for (const [node, gain] of gains) stirred = !recurs(node) || gain > 0 || stirred;
+    for (const [node, gain] of gains) {
+      stirred = !recurs(node) || gain > 0 || stirred;
+      if (!gathered && timerDelay && timerRepeats && gain === 0 && node.textContent.length < LONGEST_CLOCK) {
+        clocks.add(node.nodeType === TEXT ? node.parentNode ?? node : node);
+      }
+    }
   });
-  const observed = {childList: true, characterData: true, subtree: true};
-  document.addEventListener('DOMContentLoaded', () => observer.observe(document, observed));
+  document.addEventListener('DOMContentLoaded', () => observer.observe(document, OBSERVED));
 
   const {attachShadow} = Element.prototype;
   Element.prototype.attachShadow = function (init) {
     const root = attachShadow.call(this, init);
-    observer.observe(root, observed);
+    observer.observe(root, OBSERVED);
     if (root.mode === 'open') roots.push(root);
     return root;
   };
@@ -137,9 +168,10 @@
   /**
    * Reports on the page once it is quiet, or after WATCH_TICKS.
    * @param {string} selector
-   * @returns {Promise<{quiet: boolean, matched: boolean, hasText: boolean, size: number, watched: number}>}
+   * @param {boolean} brief one quiet tick will do, since the page is to be scrolled further
+   * @returns {Promise<{quiet: boolean, matched: boolean, hasText: boolean, watched: number}>}
    */
-  async function watch(selector) {
+  async function watch(selector, brief) {
     let quiet = false, text = false, tick = 0;
     for (let calm = 0; tick < WATCH_TICKS && !quiet; tick++) {
       stirred = false;
@@ -148,59 +180,87 @@
       const longest = text ? LONGEST_TIMER : LONGEST_TIMER_EMPTY;
       const busy = stirred || document.readyState !== 'complete' || [...timers.values()].some(delay => delay <= longest);
       calm = busy ? 0 : calm + 1;
-      quiet = calm >= (text ? QUIET_TICKS : QUIET_TICKS_EMPTY);
+      quiet = calm >= (brief ? 1 : text ? QUIET_TICKS : QUIET_TICKS_EMPTY);
     }
-    const size = roots.reduce((sum, root) => sum + root.querySelectorAll('*').length, document.body?.textContent.length ?? 0);
-    return {quiet, matched: !selector || select(selector).length > 0, hasText: text, size, watched: tick * TICK};
+    return {quiet, matched: !selector || select(selector).length > 0, hasText: text, watched: tick * TICK};
   }
 
-  /** Goes a screen at a time, so that all that loads on sight is seen. @param {Element} box */
-  async function scrollToEnd(box) {
-    const SCREENS = 20;
-    for (let screen = 0; screen <= SCREENS; screen++) {
-      const before = box.scrollTop;
-      box.scrollBy({top: screen < SCREENS ? box.clientHeight : box.scrollHeight, behavior: 'instant'});
-      if (box.scrollTop === before) break;
-      await frame();
-    }
+  /** Returns the large boxes in view that scroll, and last the window. @returns {Element[]} */
+  function scrollers() {
+    const SMALLEST = 100; // pixels
+    const inView = (/** @type {DOMRect} */ box) => box.bottom > 0 && box.top < innerHeight;
+    const page = document.scrollingElement ?? document.documentElement;
+    return select('*').filter(box => box !== page && box.clientHeight >= SMALLEST && box.scrollHeight > box.clientHeight &&
+      /auto|scroll/.test(getComputedStyle(box).overflowY) && inView(box.getBoundingClientRect())).concat(page);
   }
 
-  /** Scrolls and clicks, and reports whether there was anything to do. @param {boolean} scroll @param {string} selector @returns {Promise<boolean>} */
-  async function act(scroll, selector) {
-    counts.clear();
-    const overflows = (/** @type {Element} */ box) => box.scrollHeight > box.clientHeight &&
-      (box === document.scrollingElement || box.clientHeight > innerHeight / 4 && /auto|scroll/.test(getComputedStyle(box).overflowY));
-    const boxes = scroll ? select('*').filter(overflows) : [];
-    for (const box of boxes.slice(0, 4)) await scrollToEnd(box);
-    const button = selector && select(selector).find(match => match.checkVisibility() && !match.disabled);
-    if (button) button.dispatchEvent(new MouseEvent('click', {bubbles: true, cancelable: true, composed: true, view: window}));
-    return boxes.length > 0 || Boolean(button);
-  }
+  /** @type {{box: Element, top: number, height: number}[]} the boxes of the last scroll, as it left them */
+  let moved = [];
 
   /**
-   * Copies node as it is shown: a shadow root in place of its host's children, and those in their slots.
-   * @param {Node} node
-   * @param {Document} inert runs no script and loads nothing
-   * @returns {Node}
+   * Scrolls the boxes in view by nearly a screen or, if they are at their end, the window.
+   * @returns {{moved: boolean, nearEnd: boolean}}
    */
-  function flatten(node, inert) {
-    const slotted = node instanceof HTMLSlotElement && node.getRootNode() !== document;
-    const copy = slotted ? inert.createDocumentFragment() : inert.importNode(node, false);
-    for (const child of slotted ? node.assignedNodes({flatten: true}) : (node.shadowRoot ?? node).childNodes) {
-      copy.appendChild(flatten(child, inert));
-    }
-    return copy;
+  function scroll() {
+    const OVERLAP = 0.15; // by which one screen's rows are joined to the next one's
+    counts.clear();
+    const advance = (/** @type {Element} */ box) => {
+      const from = box.scrollTop;
+      box.scrollBy({top: Math.min(box.clientHeight, innerHeight) * (1 - OVERLAP), behavior: 'instant'});
+      return box.scrollTop > from;
+    };
+    const boxes = scrollers(), page = boxes.pop(), inner = boxes.filter(advance);
+    moved = (inner.length > 0 ? inner : [page].filter(advance)).map(box => ({box, top: box.scrollTop, height: box.scrollHeight}));
+    return {moved: moved.length > 0, nearEnd: moved.some(({box, top, height}) => height - top < 2 * box.clientHeight)};
+  }
+
+  /** Clicks the first match that can be clicked, and reports whether there is one. @param {string} selector @returns {boolean} */
+  function click(selector) {
+    counts.clear();
+    moved = [];
+    const button = select(selector).find(match => match.checkVisibility() && !match.disabled && match.ariaDisabled !== 'true');
+    button?.dispatchEvent(new MouseEvent('click', {bubbles: true, cancelable: true, composed: true, view: window}));
+    return Boolean(button);
+  }
+
+  /** @param {string} selector of what is clicked @returns {Part} */
+  const copyWithControls = selector => copyPage(new Set(selector ? select(selector).map(match => match.closest('nav, ul[class*=pagin]') ?? match) : []));
+
+  /** Goes back to the top if a click has brought a new page, and reports whether it did. @param {string} selector @returns {boolean} */
+  function rewind(selector) {
+    const had = contentOf(gathered), has = new Set(contentOf(copyWithControls(selector)));
+    const lost = had.filter(text => !has.has(text)).length, gained = has.difference(new Set(had)).size;
+    const boxes = gained > 0 && 2 * lost > gained ? scrollers().filter(box => box.scrollTop > 0) : [];
+    for (const box of boxes) box.scrollTo({top: 0, behavior: 'instant'});
+    return boxes.length > 0;
+  }
+
+  /** @type {Set<string>} each text, link and image that has been gathered */
+  const met = new Set();
+
+  /**
+   * Adds what the page now shows to what it has shown.
+   * @param {string} selector of what is clicked
+   * @param {boolean} clicked
+   * @returns {{novel: boolean, lengthened: boolean}} whether any of it is new, and whether a box has grown near its end
+   */
+  function gather(selector, clicked) {
+    const known = met.size + revealed, size = gathered ? contentOf(gathered).length : 0, page = copyWithControls(selector);
+    for (const text of contentOf(page)) met.add(text);
+    const novel = met.size + revealed > known || contentOf(page).length > size;
+    const jumped = moved.some(({box, top}) => !box.isConnected || box.scrollTop < top - box.clientHeight / 2);
+    // A click that brings nothing new may have led back to the first page.
+    if (!gathered) gathered = page;
+    else if (novel || !clicked) gathered = merge(gathered, page, clicked || jumped ? turned(gathered, page) : scrolled(scrollY));
+    return {novel, lengthened: jumped || moved.some(({box, top, height}) => box.scrollHeight > height && height - top < 4 * box.clientHeight)};
   }
 
   /** Returns the page, without its markup if that is longer than limit. @param {number} limit @returns {{url: string, html: string}} */
   function take(limit) {
     observer.disconnect();
-    for (const unseen of select('noscript')) unseen.remove();
-    let root = document.documentElement;
-    if (select('*').some(element => element.shadowRoot)) root = flatten(root, document.implementation.createHTMLDocument());
-    const html = (document.doctype ? '<!DOCTYPE html>' : '') + (root?.outerHTML ?? '<html></html>');
+    const html = markupOf(gathered ?? copyWithControls(''));
     return {url: location.href, html: html.length > limit ? '' : html.toWellFormed()};
   }
 
-  Object.defineProperty(window, '__autothrottle', {value: Object.freeze({watch, act, take})});
+  Object.defineProperty(window, '__autothrottle', {value: Object.freeze({hold, watch, scroll, click, rewind, gather, take})});
 })();

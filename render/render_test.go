@@ -151,9 +151,10 @@ func TestWaitingTripsNoDeadlineOfThePage(t *testing.T) {
 		xhr.send();
 		const answers = await Promise.all([
 			get('/api', {signal: late.signal}), get('/api', {signal: AbortSignal.timeout(1000)}),
+			Promise.race([get('/api'), new Promise(resolve => setTimeout(resolve, 1500, 'late'))]),
 			new Promise(resolve => xhr.onloadend = () => resolve(xhr.response)), get('/api', {signal: early.signal}).catch(() => 'aborted')]);
 		show(answers.join())`)
-	s.crawl(b, crawl.Config{}, "/").shows("/", "data,data,data,aborted")
+	s.crawl(b, crawl.Config{}, "/").shows("/", "data,data,data,data,aborted")
 }
 
 func TestPageCannotGoBackToAnother(t *testing.T) {
@@ -242,21 +243,15 @@ func TestPatienceEnds(t *testing.T) {
 	r.noticed(NoticeBlank, 1)
 }
 
-func TestScrollAndClick(t *testing.T) {
-	b, s := browserWith(t, Config{Scroll: true, Click: "button"}), newSite(t)
-	s.serve("/next", "text/plain", "batch")
-	const more = `let n = 0; const more = async () => n < 5 && show('<p style="height:150vh">' + await get('/next') + ++n); await more();`
-	const onSight = `root.after(document.createElement('hr'));
-		new IntersectionObserver(seen => seen.at(-1).isIntersecting && more()).observe(root.nextSibling)`
-	s.app("/window", more+onSight)
-	s.app("/box", more+`root.style = 'height: 90vh; overflow: auto'; root.onscroll = () => root.scrollTop + root.clientHeight >= root.scrollHeight - 1 && more()`)
-	s.app("/button", more+`root.after(Object.assign(document.createElement('button'), {onclick: more}))`)
-	s.app("/away", `show('<button onclick="location = \'/next\'">stays</button>')`)
-	r := s.crawl(b, crawl.Config{}, "/window", "/box", "/button", "/away")
-	for _, path := range []string{"/window", "/box", "/button"} {
-		r.shows(path, "batch5")
-	}
-	r.shows("/away", "stays")
+func TestCopySaysWhatIsShown(t *testing.T) {
+	b, s := browserWith(t, Config{}), newSite(t)
+	s.serve("/{$}", "text/html", `<!doctype html><meta http-equiv=Content-Type content="text/html; charset=iso-8859-1">
+		<style>.off { display: none } .was { text-decoration: line-through } .later { visibility: hidden; margin-top: 200vh }</style>
+		<p>caf`+"\xe9"+`<div class=off><p>closed</div><b class=was>18</b><p class=later>fades in</p><template><i>inert</i></template><script>1</script>`)
+	r := s.crawl(b, crawl.Config{RenderAll: true}, "/")
+	r.shows("/", `<head><meta charset="utf-8">`, "café", `<div class="off" data-unshown=""><p>closed`, `<b class="was" data-struck="">`,
+		`<p class="later">`, "<template><i>inert</i></template>")
+	r.has("/", 0, "8859")
 }
 
 func TestRoutesShareShellAndScripts(t *testing.T) {

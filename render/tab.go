@@ -22,10 +22,17 @@ import (
 	"github.com/chromedp/chromedp"
 )
 
-// pageScript runs in each document before the page's own scripts.
-//
-//go:embed page.js
-var pageScript string
+var (
+	//go:embed copy.js
+	copyJS string
+	//go:embed merge.js
+	mergeJS string
+	//go:embed page.js
+	pageJS string
+
+	// pageScript runs in each document before the page's own scripts. Its files share one scope.
+	pageScript = "(() => {'use strict';\n" + copyJS + mergeJS + pageJS + "})()"
+)
 
 var errCrashed = errors.New("its tab crashed, or used too much memory")
 

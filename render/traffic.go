@@ -257,6 +257,18 @@ func (t *traffic) waiting() bool {
 	return false
 }
 
+// held reports whether the page is waiting for a request that no server has.
+func (t *traffic) held() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for f := range t.flights {
+		if !f.polls && f.sent.Load() == nil {
+			return true
+		}
+	}
+	return false
+}
+
 // dropOverdue gives up the requests, other than for code, that a server has had for longer than limit.
 func (t *traffic) dropOverdue(limit time.Duration) {
 	t.mu.Lock()

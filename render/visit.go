@@ -22,7 +22,6 @@ const (
 	hangLimit = 30 * time.Second
 	// leastHangLimit leaves room for page.js, which itself takes over a second to answer.
 	leastHangLimit = 5 * time.Second
-	maxRounds      = 100 // of scrolling and clicking
 )
 
 // A visit is one page in a tab, from loading to the copy of its DOM.
@@ -37,7 +36,6 @@ type visit struct {
 // pageState is what page.js reports.
 type pageState struct {
 	Quiet, Matched, HasText bool
-	Size                    int
 	Watched                 int // milliseconds of its timers, which a busy machine stretches
 }
 
@@ -69,18 +67,29 @@ func (v *visit) watchForHang(limit time.Duration, cancel context.CancelCauseFunc
 	}
 }
 
+// holdTimers stops the page's timers while one of its requests waits for its
+// turn. Otherwise a page that races the two would show its own timeout.
+func (v *visit) holdTimers() {
+	for tick, held := time.Tick(50*time.Millisecond), false; v.ctx.Err() == nil; <-tick {
+		if now := v.traffic.held(); now != held && v.tab.call(v.ctx, nil, "__autothrottle.hold", now) == nil {
+			held = now
+		}
+	}
+}
+
 func (v *visit) run(doc *crawl.Document) (crawl.Rendering, error) {
 	if err := v.tab.load(v.ctx, doc.URL); err != nil {
 		return crawl.Rendering{}, err
 	}
-	state, err := v.settle(v.cfg.WaitFor)
+	go v.holdTimers()
+	state, err := v.settle(v.cfg.WaitFor, false)
 	if err != nil {
 		return crawl.Rendering{}, err
 	}
 	// Later, a navigation would be the work of our own click.
 	rendering := crawl.Rendering{Redirect: v.traffic.leftFor()}
 	if rendering.Redirect == "" && (v.cfg.Scroll || v.cfg.Click != "") {
-		if err := v.grow(state.Size); err != nil {
+		if err := v.grow(); err != nil {
 			return crawl.Rendering{}, err
 		}
 	}
@@ -102,11 +111,12 @@ func (v *visit) run(doc *crawl.Document) (crawl.Rendering, error) {
 }
 
 // settle waits until the page's requests are answered, its DOM is quiet and selector has a match.
-func (v *visit) settle(selector string) (state pageState, err error) {
+// If brief, a moment's quiet will do.
+func (v *visit) settle(selector string, brief bool) (state pageState, err error) {
 	for spent := time.Duration(0); ; {
 		v.traffic.rest(time.Second)
 		answered := v.traffic.answered()
-		if err := v.tab.call(v.ctx, &state, "__autothrottle.watch", selector); err != nil {
+		if err := v.tab.call(v.ctx, &state, "__autothrottle.watch", selector, brief); err != nil {
 			return state, err
 		}
 		v.silent.Store(0)
@@ -128,22 +138,4 @@ func (v *visit) settle(selector string) (state pageState, err error) {
 		}
 		return state, nil
 	}
-}
-
-// grow scrolls and clicks for as long as the page grows.
-func (v *visit) grow(size int) error {
-	for range maxRounds {
-		v.traffic.forgetRepeats()
-		var acted bool
-		if err := v.tab.call(v.ctx, &acted, "__autothrottle.act", v.cfg.Scroll, v.cfg.Click); err != nil || !acted {
-			return err
-		}
-		state, err := v.settle("")
-		if err != nil || state.Size <= size || v.traffic.leftFor() != "" {
-			return err
-		}
-		size = state.Size
-	}
-	v.traffic.notice(NoticeGrowing)
-	return nil
 }

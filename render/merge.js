@@ -1,0 +1,220 @@
+// Merges the copies of a page that is scrolled or clicked, so that the rows that
+// have left it are kept, each once and in order.
+//
+// Children of one element are first matched by their content. Of the rest, an old
+// one is either an earlier state of a new one, and the two are merged in turn, or
+// a row that has gone. A Change tells which: after a scroll by where they lie, and
+// after a click by what they hold.
+
+/**
+ * @typedef {object} Change
+ * @property {(old: Part[], fresh: Part[]) => Map<Part, Part>} match pairs the parts that are the same
+ * @property {(part: Part, old: Part[], fresh: Part[], all: Part[]) => Part | 'gone' | undefined} fate gives, for one of the
+ *   old parts that have no match, its later state among the fresh ones that have none; undefined drops it
+ * @property {(part: Part) => Change} within
+ */
+
+/** @type {WeakSet<Node>} elements whose text changes by itself */
+const clocks = new WeakSet();
+
+/** Returns the texts, links and images that a part has, or had when it left. @param {Part} part @returns {string[]} */
+function contentOf(part) {
+  const {copy, node, live, control, parts} = part;
+  if (live) return contentOf(live);
+  if (part.content) return part.content;
+  if (copy.nodeType === TEXT) return part.content = /\S/.test(copy.data) ? [copy.data.trim()] : [];
+  if (copy.nodeType !== ELEMENT || control || clocks.has(node) || NEVER_DRAWN.has(copy.localName)) return part.content = [];
+  const address = copy.getAttribute(copy.localName === 'a' ? 'href' : 'src');
+  return part.content = (address ? [address] : []).concat(parts.flatMap(contentOf));
+}
+
+/** @param {Part} part @returns {string} */
+const keyOf = part => part.key ??= contentOf(part).join('\0');
+/** @param {Part} part @returns {boolean} */
+const matters = part => contentOf(part).length > 0 || Boolean(part.live);
+/** Rows of one list have one shape. @param {Part} part @returns {string} */
+const shapeOf = part => part.shape ??= `${part.copy.nodeName} ${part.copy.getAttribute?.('class')?.replace(/\d+/g, '') ?? ''}`;
+/** @param {Part} a @param {Part} b @returns {boolean} */
+const alike = (a, b) => shapeOf(a) === shapeOf(b);
+
+/**
+ * Adds to pairs the parts with the same content that accept allows.
+ * @param {Map<Part, Part>} pairs
+ * @param {Part[]} old
+ * @param {Part[]} fresh
+ * @param {(old: Part, fresh: Part) => boolean} accept
+ * @returns {Map<Part, Part>}
+ */
+function pairEqual(pairs, old, fresh, accept) {
+  const taken = new Set(pairs.values()), byKey = Map.groupBy(fresh.filter(part => !taken.has(part)), keyOf);
+  for (const part of old) {
+    const equals = !pairs.has(part) && byKey.get(keyOf(part)) || [];
+    const i = equals.findIndex(equal => equal.copy.nodeName === part.copy.nodeName && accept(part, equal));
+    if (i >= 0) pairs.set(part, equals.splice(i, 1)[0]);
+  }
+  return pairs;
+}
+
+/**
+ * A list that reuses its elements leaves them in any order, and parks those that it does not need.
+ * @param {Part[]} parts
+ * @returns {Part[]}
+ */
+function asShown(parts) {
+  const rows = parts.filter(part => matters(part) && part.bottom > 0);
+  const placed = (/** @type {Part} */ {node}) => node.isConnected && getComputedStyle(node).position === 'absolute';
+  if (rows.length < 2 || !placed(rows[0]) || !placed(rows.at(-1))) return parts;
+  rows.sort((a, b) => Math.round(a.top - b.top) || a.left - b.left);
+  return [...rows, ...parts.filter(part => !matters(part) || !(part.bottom > 0) && !alike(part, rows[0]))];
+}
+
+/** Returns fresh, with what old held and has lost. @param {Part} old @param {Part} fresh @param {Change} change @returns {Part} */
+function merge(old, fresh, change) {
+  if ((old.live ?? old) === fresh) return old;
+  if (!old.live && keyOf(old) === keyOf(fresh)) return fresh;
+  change = change.within(fresh);
+  const before = old.parts.some(part => part.gone) ? old.parts : asShown(old.parts), after = asShown(fresh.parts);
+  const all = after.filter(matters), pairs = change.match(before.filter(matters), all), taken = new Set(pairs.values());
+  const left = before.filter(part => matters(part) && !pairs.has(part)), come = all.filter(part => !taken.has(part));
+
+  /** @type {Part[]} */
+  const kept = [];
+  /** @type {Map<Part, Part>} what stands for each fresh part in kept */
+  const merged = new Map();
+  for (const part of before) {
+    const space = part.copy.nodeType === TEXT && !matters(part) && kept.at(-1)?.gone; // it may part two words
+    const fate = pairs.get(part) ?? (part.gone || space ? 'gone' : matters(part) && change.fate(part, left, come, all));
+    if (fate === 'gone') {
+      kept.push(part.gone ? part : {...part, gone: true});
+    } else if (fate) {
+      if (!pairs.has(part)) come.splice(come.indexOf(fate), 1);
+      merged.set(fate, merge(part.gone ? {...part, gone: false} : part, fate, change));
+      kept.push(merged.get(fate));
+    }
+  }
+  if (!kept.some(part => part.gone || part.live)) return fresh;
+  return {...fresh, live: fresh, parts: kept.some(part => part.gone) ? interleave(kept, after, merged) : fresh.parts.map(part => merged.get(part) ?? part)};
+}
+
+/**
+ * Puts each new part after its forerunner and the gone parts that follow that, and a new row after all the gone ones.
+ * @param {Part[]} kept
+ * @param {Part[]} fresh
+ * @param {Map<Part, Part>} merged
+ * @returns {Part[]}
+ */
+function interleave(kept, fresh, merged) {
+  const places = new Map(kept.map((part, i) => [part, i + 1]));
+  const ends = new Map(kept.filter(part => part.gone).map(part => [shapeOf(part), places.get(part)]));
+  // Some lists empty a row that is out of sight, and leave its element.
+  const husks = new Set(kept.filter(part => part.gone).map(part => part.node));
+  const out = [];
+  let next = 0;
+  for (const part of fresh.filter(part => matters(part) || !husks.has(part.node))) {
+    let until = places.get(merged.get(part)) ?? next;
+    if (!merged.has(part) && matters(part)) {
+      for (until = Math.max(until, ends.get(shapeOf(part)) ?? 0); kept[until]?.gone;) until++;
+    }
+    while (next < until) out.push(kept[next++]);
+    if (!merged.has(part)) out.push(part);
+  }
+  return out.concat(kept.slice(next));
+}
+
+/**
+ * After a scroll, what has left by the top is kept. What has changed in its place, as a placeholder does, is not.
+ * @param {number} edge the top of what is in view
+ * @returns {Change}
+ */
+function scrolled(edge) {
+  const SLACK = 2; // pixels
+  /** @type {(a: Part, b: Part) => boolean} */
+  const samePlace = (a, b) => Math.abs(a.top - b.top) < (a.bottom - a.top) / 2 && Math.abs(a.left - b.left) <= (a.right - a.left) / 2;
+  /** @type {(a: Part, b: Part) => boolean} */
+  const overlap = (a, b) => Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > SLACK && Math.min(a.right, b.right) - Math.max(a.left, b.left) > SLACK;
+  return {
+    within: ({node, at}) => node.scrollTop && node !== document.scrollingElement ? scrolled(Math.max(edge, at) + node.scrollTop) : scrolled(edge),
+    // A part may have been pushed along, but one that has passed another is a second row with the same text.
+    match(old, fresh) {
+      const pairs = pairEqual(new Map(), old, fresh, samePlace), fixed = new Set([...pairs].flat());
+      /** @param {Part[]} parts @returns {Map<Part, number>} how many fixed parts come before each */
+      const ranks = (parts, n = 0) => new Map(parts.map(part => [part, n += fixed.has(part)]));
+      const was = ranks(old), is = ranks(fresh), unchanged = new Set(fresh);
+      const afloat = (/** @type {Part} */ part) => !(part.top < edge) || unchanged.has(part) || isPinned(part.node);
+      return pairEqual(pairs, old.filter(part => !part.gone), fresh, (a, b) => was.get(a) === is.get(b) || a.node === b.node && afloat(a));
+    },
+    fate(part, _, come, all) {
+      const self = come.find(other => other.node === part.node), drawn = !Number.isNaN(part.top);
+      if (self && (!drawn || part.live || overlap(part, self) || isPinned(part.node))) return self;
+      const successor = come.find(other => other.copy.nodeName === part.copy.nodeName && overlap(part, other)) ??
+        (part.live && come.find(other => alike(part, other)));
+      const passed = part.top < edge || all.find(other => alike(part, other))?.top >= part.bottom - SLACK;
+      return successor || (part.live || passed && !isPinned(part.node) ? 'gone' : undefined);
+    },
+  };
+}
+
+/** @param {Node} node @returns {boolean} */
+const isPinned = node => node.nodeType === ELEMENT && node.isConnected && /fixed|sticky/.test(getComputedStyle(node).position);
+
+/**
+ * After a click, rows that others have replaced are kept. A counter above a list that has only grown is not.
+ * @param {Part} oldPage
+ * @param {Part} freshPage
+ * @returns {Change}
+ */
+function turned(oldPage, freshPage) {
+  const times = Map.groupBy(contentOf(oldPage), text => text), remaining = new Set(contentOf(freshPage));
+  /** @type {(text: string) => boolean} it was on the old page, and is no label that many rows have */
+  const isOwn = text => times.get(text)?.length === 1;
+  /** @type {(part: Part) => boolean} */
+  const hasLost = part => contentOf(part).some(text => !remaining.has(text));
+  /** @type {(part: Part) => boolean} all that it has lost lies in one element within it */
+  const isWrapper = part => part.parts.filter(hasLost).map(child => child.copy.nodeType).join() === `${ELEMENT}`;
+  /** @type {(part: Part) => boolean} */
+  const hasControl = part => part.control || part.parts.some(hasControl);
+  /** @type {(part: Part, siblings: Part[]) => boolean} */
+  const isRow = (part, siblings) => part.copy.nodeType === ELEMENT && !/^t[dh]$/.test(part.copy.localName) &&
+    (part.copy.matches('li, tr, article, [role=row], [role=listitem], [role=article]') || siblings.some(other => other !== part && alike(part, other)));
+  /** @type {(part: Part) => boolean} */
+  const hasRows = part => part.parts.filter(hasLost).some((child, _, lost) => isRow(child, lost) || hasRows(child));
+
+  /** @param {Part} old @param {Part} fresh @returns {{lost: number, stayed: number, grown: boolean}} */
+  function compare(old, fresh) {
+    const has = new Set(contentOf(fresh)), had = contentOf(old);
+    const lost = had.filter(text => !has.has(text)).length, gained = contentOf(fresh).length - had.length + lost;
+    const stayed = had.filter(text => has.has(text) && isOwn(text)).length;
+    return {lost, stayed, grown: stayed >= lost && gained >= 2 * lost};
+  }
+  const pageGrown = compare(oldPage, freshPage).grown;
+
+  /** Returns the first of others that has most of part's own content. @param {Part} part @param {Part[]} others @returns {Part | undefined} */
+  function likest(part, others) {
+    const own = new Set(contentOf(part).filter(text => isOwn(text) && remaining.has(text)));
+    const shares = others.map(other => own.size && contentOf(other).filter(text => own.has(text)).length);
+    return others[shares.indexOf(Math.max(...shares))];
+  }
+
+  /** @type {Change} */
+  const change = {
+    within: () => change,
+    match(old, fresh) {
+      const present = old.filter(part => !part.gone);
+      return pairEqual(pairEqual(pairEqual(new Map(), present, fresh, (a, b) => a.node === b.node), present, fresh, () => true), old, fresh, () => true);
+    },
+    fate(part, left, come) {
+      const successor = come.find(other => other.node === part.node) ?? likest(part, come.filter(other => alike(part, other))) ??
+        likest(part, come.filter(other => other.copy.nodeName === part.copy.nodeName));
+      const row = isRow(part, left.filter(hasLost)) ||
+        Boolean(successor) && alike(part, successor) && isRow(successor, come.filter(other => !contentOf(other).some(isOwn)));
+      if (!successor || part.copy.nodeType === TEXT) return part.live || hasLost(part) && (row || !pageGrown) ? 'gone' : undefined;
+      const {lost, stayed, grown} = compare(part, successor);
+      if (part.copy.localName === 'body' || grown && (stayed > 0 || !row) || hasControl(part) && hasRows(part)) return successor;
+      if (row) return 'gone';
+      if (pageGrown && !hasRows(part)) return successor;
+      const whole = hasRows(part) ? stayed === 0 && left.length > 1 : lost >= stayed && !isWrapper(part);
+      return whole ? 'gone' : successor;
+    },
+  };
+  return change;
+}
