@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -150,5 +151,25 @@ func TestRefererAndReferrer(t *testing.T) {
 			equal(t, "has a time", image.FetchedAt.IsZero(), false)
 			cfg.Refresh = true
 		}
+	})
+}
+
+func TestOnlyFinalAnswersAreForReplay(t *testing.T) {
+	inWeb(t, func(t *testing.T, w *web) {
+		w.on("a.test/", page("home", "/cured", "/failed", "/sent", "/never"))
+		w.on("a.test/cured", status(429), page("cured"))
+		w.on("a.test/failed", status(502), page("failed"))
+		w.on("a.test/sent", redirect("/slow-down"), page("sent"))
+		w.on("a.test/slow-down", status(429))
+		w.on("a.test/never", status(429))
+		var replayed []string
+		w.crawl(crawl.Config{IgnoreRobots: true, OnExchange: func(e *crawl.Exchange) error {
+			if !e.SetAside {
+				replayed = append(replayed, fmt.Sprint(strings.TrimPrefix(e.URL, "http://a.test"), " ", e.Status))
+			}
+			return nil
+		}}, "a.test/")
+		slices.Sort(replayed)
+		equal(t, "replayed", strings.Join(replayed, ", "), "/ 200, /cured 200, /failed 200, /sent 200")
 	})
 }

@@ -72,7 +72,7 @@ func (f *Fetcher) Send(t *task.Task, conditions []fetch.Field, a *task.Answer) (
 		fields = append(fields, fetch.Field{Name: "Referer", Value: referer})
 	}
 	fields = f.Credentials.Fields(fields, t)
-	a.Request = fetch.Request{Method: t.Method(), URL: u, Body: t.Body(), Header: fetch.Override(fields, conditions)}
+	a.Request = fetch.Request{Method: t.Method(), URL: u, Body: t.Body(), Reads: t.Own != nil && t.Own.Reads, Header: fetch.Override(fields, conditions)}
 	if t.Kind == task.Errand {
 		ctx, a.Request.Interruptible = t.Waiter.Ctx, true
 	}

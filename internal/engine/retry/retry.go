@@ -110,6 +110,10 @@ func (d *Decider) Decide(t *task.Task, a *task.Answer) (next task.Next) {
 			t.Attempts.Fail()
 		}
 		news = hostNews(t, a)
+		if last := len(t.Unarchived) - 1; t.Held != nil && last >= 0 { // the answer that was held back has proved a refusal
+			setAside(t.Unarchived[last])
+		}
+		t.Held = nil
 	}
 	next.Action = task.Read
 	switch {
@@ -127,6 +131,9 @@ func (d *Decider) Decide(t *task.Task, a *task.Answer) (next task.Next) {
 	case a.Outcome.Err != nil && a.Status == 0:
 		next = task.EndAs(result.Broken, a.Outcome.Err)
 	}
+	if next.Action == task.End { // a refusal, a challenge or a control, which a later run or attempt may cure
+		setAside(a.Exchange)
+	}
 	if a.Reported && (next.Action == task.Read || next.Action == task.End) {
 		if !a.IsRedirect() {
 			d.Targets.settle(t, t.Temporary && turnedAway(t))
@@ -141,7 +148,7 @@ func (d *Decider) Decide(t *task.Task, a *task.Answer) (next task.Next) {
 
 func hostNews(t *task.Task, a *task.Answer) task.HostNews {
 	advice := &t.Attempts.Advice
-	news := task.HostNews{URL: t.URL, Paused: a.Paused, Release: advice.Release, SendControl: advice.Control}
+	news := task.HostNews{URL: t.URL, Referrer: t.Referrer(), Paused: a.Paused, Release: advice.Release, SendControl: advice.Control}
 	if advice.Kind == outcome.Served || advice.Kind == outcome.Own {
 		news.Answered = t.Kind != task.Robots
 		news.Served = t.Kind == task.Queued && t.Own == nil && advice.Kind == outcome.Served && !a.IsRedirect()
@@ -158,7 +165,7 @@ func hostNews(t *task.Task, a *task.Answer) task.HostNews {
 
 func (d *Decider) again(t *task.Task, a *task.Answer) task.Next {
 	advice := &t.Attempts.Advice
-	if !advice.Refused {
+	if setAside(a.Exchange); !advice.Refused {
 		d.Tally.Update(func(s *result.Summary) { s.Retries++ })
 		if t.Kind == task.Robots && a.Outcome.Err == nil && a.Status >= http.StatusBadRequest && t.Attempts.Failures() == 1 {
 			d.Warn(fmt.Sprintf("%s: %v; its pages wait while it is asked for again", t.URL, result.StatusError(a.Status)))
@@ -174,7 +181,7 @@ func (d *Decider) hold(t *task.Task, a *task.Answer, ending task.Ending) bool {
 	if t.Kind != task.Queued || a.Err != nil || len(a.Raw) > maxHeldBody {
 		return false
 	}
-	if t.Held, t.Ending = nil, ending; ending.Result == "" {
+	if t.Ending = ending; ending.Result == "" {
 		body, err := a.Body(d.Ctx)
 		if err != nil || len(body) > maxHeldBody {
 			return false

@@ -109,6 +109,7 @@ type Request struct {
 	URL    string // normalised, without credentials or a fragment
 	Header []Field
 	Body   []byte
+	Reads  bool // it changes nothing, whatever its method
 	// Interruptible lets the context interrupt reading too, at a small cost.
 	Interruptible bool
 }
@@ -152,7 +153,7 @@ func (c *Client) Do(ctx context.Context, req *Request, resp *Response) error {
 func (c *Client) send(ctx context.Context, origin string, req *Request, resp *Response) error {
 	// A kept connection may have been closed by the server, and only a safe request can
 	// be repeated when that shows. Any other takes only one that was in use just now.
-	safe, maxIdle := req.Method == http.MethodGet || outcome.Idempotent(req.Method, req.SentHeader()), idleTimeout
+	safe, maxIdle := req.Method == http.MethodGet || req.Reads || outcome.Idempotent(req.Method, req.SentHeader()), idleTimeout
 	if !safe {
 		maxIdle = freshIdle
 	}
