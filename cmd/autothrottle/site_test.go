@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"html"
 	"net/http"
@@ -75,6 +76,11 @@ func (s *site) answer(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(w, "<html><title>[%s]</title>", html.EscapeString(r.Header.Get(name)))
 	default:
 		name = cmp.Or(name, "index.html")
+		var posted struct{ Variables struct{ After string } }
+		_ = json.NewDecoder(r.Body).Decode(&posted)
+		if page := cmp.Or(posted.Variables.After, r.URL.Query().Get("page")); page != "" && filepath.Ext(name) == "" {
+			name += "." + page // a page of an API's list
+		}
 		body, err := os.ReadFile(filepath.Join(s.dir, dir, name))
 		if err != nil {
 			http.NotFound(w, r)
