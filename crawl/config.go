@@ -181,6 +181,15 @@ type Config struct {
 	// RetryFailed asks again for the URLs that failed in the crawl in State, and
 	// follows their links. With Refresh, it does so for the last refresh.
 	RetryFailed bool
+	// Takes names the settings by which the callbacks take from a page, such as selectors. If one
+	// changes, a refresh reads every page again, and any other run on the State fails with [ErrChanged].
+	Takes map[string]string
+	// HasFile is asked, concurrently, whether one of a page's [Record.Files] is still there. If not,
+	// a refresh reads the page again.
+	HasFile func(File) bool
+	// OnPrune is called at the end of a crawl with each file that a page has left, in this run or an
+	// earlier one. It reports whether it is done with the file; if not, a later run offers it again.
+	OnPrune func(File) (done bool, err error)
 	// Job shares the crawl with other processes, in place of State.
 	Job Job
 

@@ -38,6 +38,7 @@ type Crawler struct {
 
 	started   atomic.Bool
 	tally     result.Tally
+	pass      atomic.Pointer[Pass]
 	scheduler atomic.Pointer[scheduler.Scheduler] // once it runs
 }
 
@@ -95,6 +96,9 @@ func (c *Crawler) Run(ctx context.Context) (Summary, error) {
 // Progress may be called from any goroutine, callbacks included, before, during and after Run.
 func (c *Crawler) Progress() Progress {
 	p := Progress{Summary: Summary(c.tally.Summary())}
+	if pass := c.pass.Load(); pass != nil {
+		p.Pass = *pass
+	}
 	if s := c.scheduler.Load(); s != nil {
 		waiting, running := s.Progress(func(key string, records, queued, inFlight int) {
 			p.Hosts, p.InFlight = append(p.Hosts, HostProgress{key, records, queued, inFlight}), p.InFlight+inFlight

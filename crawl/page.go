@@ -1,6 +1,7 @@
 package crawl
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"net/http"
@@ -105,7 +106,7 @@ func (p *Page) Select(selector string) ([]Selection, error) {
 // timestamp elsewhere in its body is no change. Call it in the first crawl too.
 // If taken is as it was, it sets Change to [Unchanged] and reports true.
 func (p *Page) CompareBy(taken []byte) (unchanged bool) {
-	if p.read.CompareBy(taken) && p.Change == Changed {
+	if p.Taken = bytes.Clone(taken); p.read.CompareBy(taken) && p.Change == Changed {
 		p.Change = Unchanged
 	}
 	return p.Change == Unchanged

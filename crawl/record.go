@@ -33,7 +33,17 @@ type Record struct {
 	FetchedAt   time.Time // when the last request left; zero if there was none
 	Asset       bool      // it was fetched only as a file that a page loads; see Config.Assets
 	Items       []any     // what OnPage emitted
+
+	// Taken is what OnPage gave to [Page.CompareBy], and Files are those that OnPage and OnBody have
+	// added. A State keeps both. In a refresh, a page that is unchanged or has failed has those of
+	// its last good answer, and one that is gone has the Files that it has left.
+	Taken []byte
+	Files []File
 }
+
+// A File is one that a callback has written for a page. It has a Folder, by any name that
+// the caller likes, a Name within that, a Size and a Sum of its content.
+type File = result.File
 
 // Result classifies a [Record].
 type Result = result.Result
@@ -154,8 +164,15 @@ const (
 // Progress is a running crawl at one moment.
 type Progress struct {
 	Summary
+	Pass     Pass // from the call of Resume on
 	InFlight int
 	Hosts    []HostProgress // the slots that have work, in no order
+}
+
+// A Pass is the first crawl or one refresh, however many runs it takes.
+type Pass struct {
+	Refresh bool // its records have a Change
+	Intact  bool // the last run wrote nothing after its mark, so there is nothing of the crawl's to cut off
 }
 
 // HostProgress is the work of one slot. Its pace is in the throttle's status

@@ -201,6 +201,7 @@ func (c *Crawler) seed(p *pipeline) error {
 	countEarlier := func(s *result.Summary) { s.Earlier, s.Unanswered = p.History.Pass.Pages, p.History.Pass.Unanswered }
 	c.tally.Update(countEarlier)
 	defer c.tally.Update(countEarlier) // failures that are retried leave the counts
+	c.pass.Store(&Pass{Refresh: p.History.Pass.Refresh})
 	if c.cfg.Resume != nil {
 		if err := c.cfg.Resume(p.History.Mark()); err != nil {
 			return err

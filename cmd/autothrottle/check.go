@@ -1,9 +1,9 @@
 package main
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/autothrottle/autothrottle/crawl"
+	"github.com/autothrottle/autothrottle/crawl/output"
 	"github.com/autothrottle/autothrottle/internal/cli/progress"
-	"github.com/autothrottle/autothrottle/internal/output"
 )
 
 type checkOptions struct {
@@ -71,9 +71,9 @@ func (o *checkOptions) resolve(cmd *cobra.Command, args []string) error {
 	if err := o.fetchOptions.resolve(cmd, args); err != nil {
 		return err
 	}
-	switch {
-	case output.CheckFormats[o.format] == nil:
-		return fmt.Errorf("--format must be text, json, junit or github, not %q", o.format)
+	switch err := new(output.Check).Print(io.Discard, o.format); {
+	case err != nil:
+		return fmt.Errorf("--format %w", err)
 	case o.json && o.format != "text" && o.format != "json":
 		return errors.New("--json and --format " + o.format + " cannot be used together")
 	case o.json:
@@ -88,26 +88,15 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
 		return usageError{err}
 	}
 	result := output.Check{Files: o.config.Folder != nil}
-	o.config.OnBadLink = func(link crawl.BadLink) error {
-		result.Links = append(result.Links, o.folder.withPaths(link))
-		return nil
-	}
+	o.config.OnBadLink = func(link crawl.BadLink) error { return result.Add(o.folder.withPaths(link)) }
 	r := newRun(cmd, &o.fetchOptions)
 	summary, err := r.crawl()
 	if !r.began {
 		return err
 	}
-	result.Links, result.Incomplete = merged(result.Links), whyIncomplete(summary, err)
-	broken := 0
-	for _, link := range result.Links {
-		if link.Result == crawl.Broken {
-			broken++
-		}
-	}
-
-	out := bufio.NewWriter(cmd.OutOrStdout())
-	output.CheckFormats[o.format](out, result)
-	if err := out.Flush(); err != nil {
+	result.Incomplete = whyIncomplete(summary, err)
+	broken := result.Broken()
+	if err := result.Print(cmd.OutOrStdout(), o.format); err != nil {
 		return outputError(err)
 	}
 	if !o.quiet && (summary.Records > 0 || r.interrupted(err)) {

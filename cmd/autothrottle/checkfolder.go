@@ -89,23 +89,6 @@ func (c *checkedFolder) withPaths(link crawl.BadLink) crawl.BadLink {
 	return link
 }
 
-// merged sorts links, and joins those that name one file in different ways, as /#a and /index.html#a do.
-func merged(links []crawl.BadLink) (joined []crawl.BadLink) {
-	slices.SortStableFunc(links, func(a, b crawl.BadLink) int { return cmp.Compare(a.URL, b.URL) })
-	for _, link := range links {
-		if n := len(joined); n > 0 && joined[n-1].URL == link.URL {
-			last := &joined[n-1]
-			last.Places = append(last.Places, link.Places...)
-		} else {
-			joined = append(joined, link)
-		}
-	}
-	for _, link := range joined {
-		slices.SortStableFunc(link.Places, func(a, b crawl.Place) int { return cmp.Or(cmp.Compare(a.Page, b.Page), a.Line-b.Line) })
-	}
-	return joined
-}
-
 func (c *checkedFolder) path(u string) string {
 	page, fragment, hasFragment := strings.Cut(u, "#")
 	if !c.site.Holds(page) {

@@ -2,27 +2,25 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"os"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/autothrottle/autothrottle/crawl"
+	"github.com/autothrottle/autothrottle/crawl/output"
 	"github.com/autothrottle/autothrottle/internal/cli/progress"
+	"github.com/autothrottle/autothrottle/internal/content/extract"
 	"github.com/autothrottle/autothrottle/internal/net/fetch"
-	"github.com/autothrottle/autothrottle/internal/output"
 )
 
 type crawlOptions struct {
 	fetchOptions
-	output, warc, job string
-	content           content
-	writer            *output.Writer // set by openOutput
-	newArchive        bool           // a refresh has begun the WARC file
-	metTooLarge       bool
-	metUntrusted      bool
+	output       output.Options
+	job          string
+	metTooLarge  bool
+	metUntrusted bool
 }
 
 func newCrawlCommand() *cobra.Command { return new(crawlOptions).command() }
@@ -61,11 +59,36 @@ Exit codes: 0 finished, 1 no start URL could be fetched, output failed or --stri
 }
 
 func (o *crawlOptions) outputFlags(f *pflag.FlagSet) {
-	f.StringVarP(&o.output, "output", "o", "", "write the records to `FILE`: CSV if it ends in .csv, else JSON Lines")
-	o.content.flags(f)
+	out, convert := &o.output, &o.config.Markdown
+	f.StringVarP(&out.Records, "output", "o", "", "write the records to `FILE`: CSV if it ends in .csv, else JSON Lines")
+	f.Func("field", "add a column, as `NAME=SELECTOR` in CSS, XPath or JSONPath; NAME[]= takes every match"+repeatable, func(text string) error {
+		out.Fields = append(out.Fields, text)
+		_, err := extract.ParseField(text)
+		return err
+	})
+	f.StringVar(&out.Each, "each", "", "write a row for each match of `SELECTOR`, and look for the fields within it")
+	f.Func("columns", "write only the columns in `LIST`, in its order, as in url,name,price", func(list string) error {
+		for name := range strings.SplitSeq(list, ",") {
+			out.Columns = append(out.Columns, strings.TrimSuffix(strings.TrimSpace(name), "[]"))
+		}
+		return nil
+	})
+	f.BoolVar(&out.Markdown, "markdown", false, "add each page's main content as Markdown")
+	f.StringVar(&out.Save, "save", "", "write the Markdown as a tree of files under `DIR`, not in the records")
+	f.Func("content", "make the Markdown of what `SELECTOR` matches, not of the guessed main content"+repeatable, addSelector(&convert.Content))
+	f.Func("drop", "leave what `SELECTOR` matches out of the Markdown"+repeatable, addSelector(&convert.Drop))
+	f.BoolVar(&convert.FrontMatter, "front-matter", false, "head the Markdown with the page's URL, title, description, author, date and language")
 	f.BoolVar(&o.config.Dedupe, "dedupe", false, "write a page once, whatever its tracking parameters, session ID or canonical link")
-	f.StringVar(&o.warc, "warc", "", "archive every response in a WARC `FILE` (.warc or .warc.gz)")
-	o.content.downloads.flags(f)
+	f.StringVar(&out.WARC, "warc", "", "archive every response in a WARC `FILE` (.warc or .warc.gz)")
+	f.StringVar(&out.Download, "download", "", "keep each body as a file under `DIR`")
+}
+
+func addSelector(list *[]string) func(string) error {
+	return func(selector string) error {
+		*list = append(*list, selector)
+		_, err := extract.Compile(selector)
+		return err
+	}
 }
 
 func (o *crawlOptions) stateFlags(f *pflag.FlagSet) {
@@ -88,19 +111,11 @@ func (o *crawlOptions) resolve(cmd *cobra.Command, args []string) error {
 		return errors.New("--job needs --redis")
 	case o.job != "" && o.config.State != "":
 		return errors.New("--job keeps the crawl's state in Redis, so it cannot be used with --state")
-	case o.output == "-":
-		o.output = ""
+	case o.output.Records == "-":
+		o.output.Records = ""
 	}
-	if err := output.CheckName(o.output); err != nil {
-		return fmt.Errorf("--output: %w", err)
-	}
-	if err := o.content.compile(); err != nil {
-		return err
-	}
-	if o.config.Refresh && o.content.inRecords() && output.HoldsFirstCrawl(o.output) {
-		return fmt.Errorf("--refresh would replace %s, and takes fields and Markdown only from the pages that have changed; name a new file with -o", o.output)
-	}
-	return o.checkFiles(namedFile{"--output", o.output}, namedFile{"--warc", o.warc})
+	return o.checkFiles(namedFile{"--output", o.output.Records}, namedFile{"--warc", o.output.WARC},
+		namedFile{"--save", o.output.Save}, namedFile{"--download", o.output.Download})
 }
 
 func (o *crawlOptions) run(cmd *cobra.Command, args []string) error {
@@ -108,80 +123,33 @@ func (o *crawlOptions) run(cmd *cobra.Command, args []string) error {
 		return usageError{err}
 	}
 	r := newRun(cmd, &o.fetchOptions)
-	r.job = o.job
-	r.openOutput = func(mark []byte) error { return o.openOutput(r, mark) }
-
-	c := &o.config
-	c.OnRecord = func(record crawl.Record) error {
-		o.content.nameGoneFile(&record)
-		o.content.downloads.count(&record)
+	r.job, r.readsPages = o.job, len(o.output.Fields) > 0 || o.output.Markdown || o.output.Save+o.output.WARC != ""
+	if o.output.Software, o.output.Stdout = "autothrottle "+version(), cmd.OutOrStdout(); progress.IsTerminal(o.output.Stdout) {
+		o.output.Stdout = r.display.Above(o.output.Stdout)
+	}
+	o.config.OnRecord = func(record crawl.Record) error {
 		o.metTooLarge = o.metTooLarge || errors.Is(record.Err, fetch.ErrBodyTooLarge)
 		o.metUntrusted = o.metUntrusted || untrusted(record.Err)
-		return outputError(o.writer.WriteRecord(record))
+		return nil
 	}
-	c.Checkpoint = func() ([]byte, error) {
-		mark, err := o.writer.Checkpoint()
-		return mark, outputError(err)
-	}
-	if o.warc != "" {
-		c.OnExchange = func(x *crawl.Exchange) error { return outputError(o.writer.WriteExchange(x)) }
-	}
-	if o.content.downloads.dir != "" {
-		c.OnBody = o.content.downloads.keep
-	}
-	c.FollowNext = o.content.fields.readJSON()
-	if o.content.wanted() {
-		c.OnPage, c.SkipMedia, c.Markdown = o.content.take, true, o.content.convert
+	var files *output.Crawler
+	r.newCrawler = func(config crawl.Config) (_ crawler, err error) {
+		files, err = output.New(config, o.output)
+		return files, err
 	}
 
 	summary, err := r.crawl()
 	// A reader that has seen enough, as head does, needs no summary.
 	if r.began && !o.quiet && !errors.Is(err, syscall.EPIPE) {
 		r.summarize(summary, err)
-		for _, miss := range o.content.misses() {
-			r.display.Println("warning: " + miss)
+		for _, warning := range files.Warnings() {
+			r.display.Println("warning: " + warning)
 		}
 		for _, hint := range o.hints(summary, err) {
 			r.display.Println(hint)
 		}
 	}
 	return r.judge(summary, err)
-}
-
-func (o *crawlOptions) openOutput(r *run, mark []byte) (err error) {
-	if o.content.saveDir != "" {
-		if o.content.tree, err = output.OpenTree(o.content.saveDir); err != nil {
-			return fmt.Errorf("--save: %w", err)
-		}
-		r.atEnd(o.content.tree.Close)
-	}
-	if err := o.content.downloads.open(r); err != nil {
-		return err
-	}
-	if info, err := os.Stat(o.warc); o.warc != "" && o.config.Refresh {
-		o.newArchive = err != nil || info.Size() == 0
-	}
-	stdout := r.cmd.OutOrStdout()
-	if progress.IsTerminal(stdout) {
-		stdout = r.display.Above(stdout)
-	}
-	columns := o.content.columns()
-	columns.Change = o.config.Refresh
-	o.writer, err = output.Open(output.Options{
-		Records:  o.output,
-		Stdout:   stdout,
-		Columns:  columns,
-		WARC:     o.warc,
-		Software: "autothrottle " + version(),
-		// The job counts a returning worker's earlier pages as written, and a
-		// refresh's revisit records refer to the archive's responses.
-		KeepRecords: o.job != "",
-		KeepWARC:    o.job != "" || o.config.Refresh,
-	}, mark)
-	if err == nil {
-		r.atEnd(func() error { return outputError(o.writer.Close()) })
-	}
-	return outputError(err)
 }
 
 func outputError(err error) error { return prefixed("output failed", err) }

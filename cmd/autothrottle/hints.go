@@ -42,9 +42,7 @@ func (o *crawlOptions) hints(s crawl.Summary, err error) (hints []string) {
 
 	add(o.metUntrusted, untrustedHint)
 	add(o.metTooLarge, tooLargeHint)
-	add(o.content.downloads.metMissing, "Some unchanged files were not downloaded, and "+o.content.downloads.dir+" lacks them. Refresh into the earlier folder, or crawl with a new --state.")
-	add(o.newArchive && s.Changes[crawl.Unchanged] > 0, o.warc+" is a new file. Load the earlier archive with it, or unchanged pages may not replay.")
-	bare := o.warc != "" && !o.config.Assets && !o.config.RenderAll
+	bare := o.output.WARC != "" && !o.config.Assets && !o.config.RenderAll
 	add(bare && s.Rendered == 0, "Pages replay without their styles and images, unless --assets archives those too.")
 	add(bare && s.Rendered > 0 && s.Rendered < s.Results[crawl.Fetched], "Pages that were not rendered replay without their styles and images, unless --assets archives those too.")
 	return hints

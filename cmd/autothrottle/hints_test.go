@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/autothrottle/autothrottle/crawl"
+	"github.com/autothrottle/autothrottle/crawl/output"
 	"github.com/autothrottle/autothrottle/internal/content/extract"
 	"github.com/autothrottle/autothrottle/redisjob"
 )
@@ -27,7 +28,7 @@ func TestEachKindLeftBehindGetsItsAdvice(t *testing.T) {
 
 func TestAssetsAreAdvisedOnlyForPagesThatWereNotRendered(t *testing.T) {
 	for rendered, want := range []string{"Pages replay", "Pages that were not rendered replay", ""} {
-		hints := (&crawlOptions{warc: "a.warc"}).hints(crawl.Summary{Rendered: rendered, Results: map[crawl.Result]int{crawl.Fetched: 2}}, nil)
+		hints := (&crawlOptions{output: output.Options{WARC: "a.warc"}}).hints(crawl.Summary{Rendered: rendered, Results: map[crawl.Result]int{crawl.Fetched: 2}}, nil)
 		if got, _, _ := strings.Cut(strings.Join(hints, "\n"), " without"); got != want {
 			t.Errorf("with %d of 2 pages rendered: %q", rendered, hints)
 		}

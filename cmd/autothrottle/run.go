@@ -21,15 +21,21 @@ type run struct {
 	*fetchOptions
 	*pacer
 	// job names the shared crawl, if this is one.
-	job string
-	// openOutput, if set, is called once nothing else can refuse the crawl.
-	openOutput func(mark []byte) error
+	job        string
+	newCrawler func(crawl.Config) (crawler, error)
+	readsPages bool // it builds trees of pages, or archives them
 
 	began bool
 }
 
+// A crawler is one of package crawl or of package output.
+type crawler interface {
+	Run(context.Context) (crawl.Summary, error)
+	Progress() crawl.Progress
+}
+
 func newRun(cmd *cobra.Command, o *fetchOptions) *run {
-	return &run{fetchOptions: o, pacer: newPacer(cmd, &o.paceOptions)}
+	return &run{fetchOptions: o, pacer: newPacer(cmd, &o.paceOptions), newCrawler: func(c crawl.Config) (crawler, error) { return crawl.New(c) }}
 }
 
 // crawl runs the crawl and closes all that it opened.
@@ -37,7 +43,7 @@ func (r *run) crawl() (crawl.Summary, error) {
 	var summary crawl.Summary
 	crawler, err := r.prepare()
 	if err == nil {
-		defer tuneRuntime(&r.config)()
+		defer tuneRuntime(&r.config, r.readsPages)()
 		stop := r.showProgress(crawler)
 		summary, err = crawler.Run(r.cmd.Context())
 		stop()
@@ -74,7 +80,7 @@ func (r *run) interrupted(err error) bool {
 	return errors.Is(err, context.Canceled) || ctx.Err() != nil && errors.Is(err, context.Cause(ctx))
 }
 
-func (r *run) prepare() (*crawl.Crawler, error) {
+func (r *run) prepare() (crawler, error) {
 	if err := r.useBrowser(); err != nil {
 		return nil, usageError{err}
 	}
@@ -91,7 +97,7 @@ func (r *run) prepare() (*crawl.Crawler, error) {
 	if !r.quiet {
 		r.config.OnWarning = func(message string) { r.display.Println("warning: " + message) }
 	}
-	crawler, err := crawl.New(r.config)
+	crawler, err := r.newCrawler(r.config)
 	if err != nil {
 		return nil, usageError{blameFlag(err)}
 	}
@@ -104,25 +110,23 @@ func blameFlag(err error) error {
 	if !ok {
 		return err
 	}
-	source := map[string]string{"Start": "the list of start URLs", "UserAgent": "--user-agent", "Header": "--header", "Hosts": "--config", "Next": "--next", "Data": "--data"}[invalid.Field]
+	source := map[string]string{
+		"Start": "the list of start URLs", "UserAgent": "--user-agent", "Header": "--header", "Hosts": "--config", "Next": "--next", "Data": "--data",
+		"Records": "--output:", "Fields": "--field:", "Each": "--each:", "Columns": "--columns:", "Download": "--download", "Prune": "--prune",
+	}[invalid.Field]
 	return errors.New(cmp.Or(source, invalid.Field) + " " + invalid.Problem)
 }
 
-// begin is the first thing to touch a file: the crawl has accepted its state.
+// begin is called once the crawl has accepted its state and its output files.
 func (r *run) begin(mark []byte) error {
 	if err := r.checkRecordings(); err != nil {
 		return err
-	}
-	if r.openOutput != nil {
-		if err := r.openOutput(mark); err != nil {
-			return err
-		}
 	}
 	r.began = true
 	return r.record(mark != nil)
 }
 
-func (r *run) showProgress(crawler *crawl.Crawler) (stop func()) {
+func (r *run) showProgress(crawler crawler) (stop func()) {
 	if r.quiet {
 		return func() {}
 	}

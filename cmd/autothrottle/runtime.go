@@ -26,8 +26,8 @@ const (
 // A polite crawl mostly waits, and waking a second thread for each response costs
 // a fifth of its CPU. So a light one, which builds no trees, compresses nothing, waits
 // for no disk and has no long list to queue, runs on one thread until it has filled it.
-func tuneRuntime(c *crawl.Config) (stop func()) {
-	light := c.OnPage == nil && c.OnExchange == nil && c.State == "" && len(c.Start) < longList
+func tuneRuntime(c *crawl.Config, readsPages bool) (stop func()) {
+	light := !readsPages && c.State == "" && len(c.Start) < longList
 	alone := light && os.Getenv("GOMAXPROCS") == "" && cpuTime() > 0
 	if alone {
 		runtime.GOMAXPROCS(1)

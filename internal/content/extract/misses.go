@@ -55,3 +55,10 @@ func (m *Misses) Never(name string) (pages int, reason string) {
 	}
 	return 0, ""
 }
+
+// Matched reports whether a selector has matched on any page.
+func (m *Misses) Matched(name string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.byName[name] != nil && m.byName[name].matched
+}

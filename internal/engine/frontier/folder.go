@@ -38,6 +38,11 @@ type folder struct {
 
 var numberedFile = regexp.MustCompile(`^(seen|journal)-[0-9a-f]{16}$`)
 
+// IsStateFile reports whether a store may have a file of this name in its folder.
+func IsStateFile(name string) bool {
+	return name == formatFile || name == lockFile || strings.HasPrefix(name, indexFile) || numberedFile.MatchString(name)
+}
+
 func (d folder) file(name string) string  { return filepath.Join(d.path, name) }
 func (d folder) run(id uint64) string     { return d.file(fmt.Sprintf("seen-%016x", id)) }
 func (d folder) journal(id uint64) string { return d.file(fmt.Sprintf("journal-%016x", id)) }

@@ -44,6 +44,7 @@ type content struct {
 	NoIndex  bool   `json:"noindex,omitzero"`
 
 	Capture *result.Capture `json:"capture,omitzero"` // if it was archived
+	Files   []result.File   `json:"files,omitzero"`
 	task.Digests
 }
 
@@ -148,8 +149,9 @@ func (e *Entry) Compare(record *result.Record, hash uint64) {
 	switch {
 	case record.Status == http.StatusNotModified && e.Existed():
 		record.Change, record.Title, record.ContentType, record.NoIndex = result.Unchanged, e.Title, e.Type, e.NoIndex
+		record.Files = e.Files
 	case isGone(record.Status) && (e.Existed() || e.Redirect != ""):
-		record.Change = result.Gone
+		record.Change, record.Files = result.Gone, e.Files
 	case record.Status >= http.StatusBadRequest && record.Status == e.Status:
 		record.Change = result.Unchanged
 	case record.Status >= http.StatusBadRequest && e.Status != 0 && !isGone(record.Status):
@@ -213,13 +215,16 @@ func (h *History) Remember(t *task.Task, a *task.Answer, earlier *Entry, record 
 	if !answered {
 		return []Update{first.update(firstKey)}, nil
 	}
-	now := content{Status: record.Status, Hash: hash, Title: record.Title, Type: record.ContentType, NoIndex: record.NoIndex, Digests: t.Digests}
+	now := content{Status: record.Status, Hash: hash, Title: record.Title, Type: record.ContentType, NoIndex: record.NoIndex, Digests: t.Digests, Files: record.Files}
 	if a.Exchange != nil {
 		sum := sha1.Sum(a.Exchange.Body) // the digest that archive tools index by
 		now.Capture = &result.Capture{Time: a.Exchange.Time, SHA1: sum[:]}
 	}
 	if now.Taken == 0 && record.Change == result.Unchanged {
 		now.Taken = earlier.Taken // OnPage was not called
+		if now.Files == nil {
+			now.Files = earlier.Files
+		}
 	}
 	if !t.Rendered { // or they would vouch for the shell alone
 		now.ETag, now.Modified = a.Header.Get("Etag"), a.Header.Get("Last-Modified")

@@ -131,7 +131,7 @@ func (r *Reader) Stream(t *task.Task, a *task.Answer) (err error) {
 		r.Fail(err)
 	}
 	if err = cmp.Or(decoded.Err, err); err == nil {
-		a.Streamed = &task.Streamed{Items: record.Items, Size: decoded.Size, Hash: hash.Sum64()}
+		a.Streamed = &task.Streamed{Items: record.Items, Files: record.Files, Size: decoded.Size, Hash: hash.Sum64()}
 	}
 	return err
 }
@@ -139,7 +139,7 @@ func (r *Reader) Stream(t *task.Task, a *task.Answer) (err error) {
 // keepBody passes OnBody a body that is in memory, or completes the record of one that it has had.
 func (r *Reader) keepBody(t *task.Task, a *task.Answer, body []byte) {
 	if a.Streamed != nil {
-		r.record.Items, r.record.Bytes, r.hash = a.Streamed.Items, a.Streamed.Size, a.Streamed.Hash
+		r.record.Items, r.record.Files, r.record.Bytes, r.hash = a.Streamed.Items, a.Streamed.Files, a.Streamed.Size, a.Streamed.Hash
 		return
 	}
 	if r.Compare {

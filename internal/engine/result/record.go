@@ -32,7 +32,20 @@ type Record struct {
 	FetchedAt          time.Time
 	Asset              bool
 	Items              []any
+	Taken              []byte
+	Files              []File
 }
+
+// A File is one that a callback has written for a page. Its JSON names are part of the state's format.
+type File struct {
+	Folder string `json:"folder"` // tells the caller's folders apart, wherever they are moved
+	Name   string `json:"name"`   // within the folder
+	Size   int64  `json:"size"`
+	Sum    uint64 `json:"sum"` // of its content
+}
+
+// IsNews reports whether r says anything about the site. A run without such a record has fetched nothing.
+func (r *Record) IsNews() bool { return r.Result == Fetched || r.Change == Gone }
 
 // Result classifies a [Record].
 type Result string

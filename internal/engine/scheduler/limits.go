@@ -66,4 +66,6 @@ func (s *Scheduler) feedStarved(now time.Time) {
 	}
 }
 
-func (s *Scheduler) atPageLimit() bool { return !s.Shared && s.MaxPages > 0 && s.Pages+s.reserved >= s.MaxPages }
+func (s *Scheduler) atPageLimit() bool {
+	return !s.Shared && s.MaxPages > 0 && s.Pages+s.reserved >= s.MaxPages
+}

@@ -32,6 +32,7 @@ type Answer struct {
 // Streamed is what is left of a body that went to the caller as it arrived.
 type Streamed struct {
 	Items []any
+	Files []result.File
 	Size  int64
 	Hash  uint64
 }

@@ -65,19 +65,6 @@ func (b *buffer) flushLocked() {
 	b.pending = b.pending[:0]
 }
 
-// cut makes a regular file end at size, and continues from there.
-func (b *buffer) cut(size int64) error {
-	if b.file == nil {
-		return nil
-	}
-	b.size = size
-	if err := b.file.Truncate(size); err != nil {
-		return err
-	}
-	_, err := b.file.Seek(size, io.SeekStart)
-	return err
-}
-
 // openFile opens path for writing, and changes nothing in it.
 func openFile(path string) (f *os.File, regular bool, err error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {

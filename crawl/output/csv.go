@@ -76,10 +76,20 @@ func inertCell(s string) string {
 	return s
 }
 
-func (f *csvFormat) wholeRecords(r *io.SectionReader) (int64, error) {
+func (f *csvFormat) wholeRecords(r *io.SectionReader) (int64, string, error) {
 	heading := make([]byte, len(f.heading))
 	if _, err := r.ReadAt(heading, 0); err != nil || !bytes.Equal(heading, f.heading) {
-		return 0, errors.New("its first line is another")
+		return 0, "", errors.New("its first line is another")
 	}
-	return wholeLines(r, []byte(`"`))
+	whole, rest, err := wholeLines(r, []byte(`"`))
+	inQuotes := bytes.Count(rest, []byte(`"`))%2 == 1
+	cells, _ := csv.NewReader(bytes.NewReader(rest)).Read() // one that cannot be read lacks cells
+	couldBeOurs := f.columns[0].name != "url" || beginsAs(rest, []byte("http"))
+	switch {
+	case len(rest) == 0, couldBeOurs && (inQuotes || len(cells) < len(f.columns)):
+		return whole, "", err
+	case inQuotes:
+		return r.Size(), "\"\n", err
+	}
+	return r.Size(), "\n", err
 }

@@ -2,8 +2,10 @@ package output
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -13,8 +15,9 @@ import (
 	"github.com/autothrottle/autothrottle/internal/net/folder"
 )
 
-// A Check is the result of a link check.
+// A Check gathers the result of a link check, and prints it. Its zero value is empty.
 type Check struct {
+	// Links are those that Add has been given, in order of URL.
 	Links []crawl.BadLink
 	// Files says that pages are named by their paths, not by URLs.
 	Files bool
@@ -22,9 +25,40 @@ type Check struct {
 	Incomplete string
 }
 
-// CheckFormats print a check, by the format's name. Flushing the writer gives any error.
-var CheckFormats = map[string]func(*bufio.Writer, Check){
-	"text": printText, "json": printJSON, "junit": printJUnit, "github": printGitHub,
+// Add can be a crawl's OnBadLink. It joins links with the same URL, as /#a and /index.html#a
+// have once they are named by their file. It never fails.
+func (c *Check) Add(link crawl.BadLink) error {
+	i, known := slices.BinarySearchFunc(c.Links, link.URL, func(l crawl.BadLink, u string) int { return cmp.Compare(l.URL, u) })
+	if known {
+		c.Links[i].Places = append(c.Links[i].Places, link.Places...)
+	} else {
+		c.Links = slices.Insert(c.Links, i, link)
+	}
+	slices.SortStableFunc(c.Links[i].Places, func(a, b crawl.Place) int { return cmp.Or(cmp.Compare(a.Page, b.Page), a.Line-b.Line) })
+	return nil
+}
+
+// Broken counts the links that are at fault, and not merely unchecked.
+func (c *Check) Broken() (n int) {
+	for _, link := range c.Links {
+		if link.Result == crawl.Broken {
+			n++
+		}
+	}
+	return n
+}
+
+var checkFormats = map[string]func(*bufio.Writer, *Check){"text": printText, "json": printJSON, "junit": printJUnit, "github": printGitHub}
+
+// Print writes the links in a format: "text", "json" for JSON Lines, "junit", or "github" for annotations in GitHub Actions.
+func (c *Check) Print(w io.Writer, format string) error {
+	printer := checkFormats[format]
+	if printer == nil {
+		return fmt.Errorf("must be text, json, junit or github, not %q", format)
+	}
+	out := bufio.NewWriter(w)
+	printer(out, c)
+	return out.Flush()
 }
 
 var linkSections = []string{
@@ -47,7 +81,7 @@ func section(link crawl.BadLink) string {
 }
 
 // printText lists bad links for people, with the broken ones apart from those that could not be checked.
-func printText(w *bufio.Writer, c Check) {
+func printText(w *bufio.Writer, c *Check) {
 	for _, title := range linkSections {
 		listed := slices.DeleteFunc(slices.Clone(c.Links), func(l crawl.BadLink) bool { return section(l) != title })
 		if len(listed) == 0 {
@@ -76,7 +110,7 @@ func fault(link crawl.BadLink) string {
 	return termtext.Line(text)
 }
 
-func (c Check) where(place crawl.Place) string {
+func (c *Check) where(place crawl.Place) string {
 	text := "on " + place.Page
 	if c.Files && place.Line > 0 {
 		text += fmt.Sprint(":", place.Line) // which editors and terminals can open
@@ -90,7 +124,7 @@ func (c Check) where(place crawl.Place) string {
 }
 
 // printJSON writes a line for each bad link.
-func printJSON(w *bufio.Writer, c Check) {
+func printJSON(w *bufio.Writer, c *Check) {
 	quote := func(s string) []byte { return appendJSONString(nil, s) }
 	for _, link := range c.Links {
 		cause := []byte("null")

@@ -1,7 +1,6 @@
 package output
 
 import (
-	"bufio"
 	"encoding/xml"
 	"strings"
 	"testing"
@@ -11,12 +10,11 @@ import (
 
 func printed(format string) string {
 	var out strings.Builder
-	w := bufio.NewWriter(&out)
-	CheckFormats[format](w, Check{Files: true, Incomplete: "page limit", Links: []crawl.BadLink{
+	c := Check{Files: true, Incomplete: "page limit", Links: []crawl.BadLink{
 		{URL: "a%20b", Status: 404, Result: crawl.Broken, Places: []crawl.Place{{Page: "x,y:.html", Line: 3, Text: "]]><b>\x1b\n::error::"}}},
 		{URL: "c", Status: 429, Result: crawl.Throttled},
-	}})
-	check(w.Flush())
+	}}
+	check(c.Print(&out, format))
 	return out.String()
 }
 

@@ -1,7 +1,6 @@
 package output
 
 import (
-	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -9,50 +8,26 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/autothrottle/autothrottle/crawl"
 	"github.com/autothrottle/autothrottle/internal/content/extract"
 )
 
-// Columns says what a row holds beyond the standard columns.
-type Columns struct {
-	// Only names the columns to write, in order. Empty means all.
-	Only []string
-	// Fields are the names of Content.Rows' values. One that is named like
-	// another column takes that column's place.
-	Fields []string
-	// Each leaves out a page that was fetched and has no rows.
-	Each                             bool
-	Change, Markdown, File, Download bool
-}
+// columns says what a row holds beyond the standard columns.
+type columns struct {
+	only      []string // the columns to write, in order; empty means all
+	fields    []string // one that is named like another column takes that column's place
+	selectors uint64   // their digest
+	each      bool     // a page that was fetched and has no rows is left out
 
-// Content is what was taken from a page. It travels as an item of the record.
-type Content struct {
-	Rows     [][]extract.Value
-	Markdown string
-	File     string
-	Err      error // why the page could not be read
-}
-
-// Digest returns the rows and the Markdown as bytes that differ whenever those do.
-func (c *Content) Digest() []byte {
-	hash := xxh3.New()
-	for _, row := range c.Rows {
-		for _, value := range row {
-			_, _ = fmt.Fprintf(hash, "%t %t %d:%s", value.Found, value.JSON, len(value.Text), value.Text)
-		}
-	}
-	_, _ = hash.WriteString(c.Markdown)
-	return hash.Sum(nil)
+	change, markdown, file, download bool
 }
 
 // A row is a record with one of its sets of fields.
 type row struct {
 	*crawl.Record
-	content *Content
-	fields  []extract.Value
-	later   bool // it is not its page's first
+	values *values
+	fields []extract.Value
+	later  bool // it is not its page's first
 }
 
 type cellKind uint8
@@ -99,10 +74,10 @@ var standardColumns = []column{
 	{"depth", func(r row) cell { return number(float64(r.Depth)) }},
 	{"latency_ms", func(r row) cell { return number(float64(r.Latency.Round(10*time.Microsecond).Microseconds()) / 1000) }},
 	{"error", func(r row) cell {
-		if err := cmp.Or(r.Err, r.content.Err); err != nil {
-			return text(err.Error())
+		if r.Err != nil {
+			return text(r.Err.Error())
 		}
-		return cell{}
+		return optional(r.values.fault)
 	}},
 }
 
@@ -110,30 +85,32 @@ const changeColumn = "change"
 
 // A table turns records into rows.
 type table struct {
-	columns []column
-	each    bool
+	columns   []column
+	each      bool
+	selectors uint64
+	values    values // of the present record
 }
 
-func newTable(c Columns) table {
+func newTable(c columns) table {
 	columns := slices.Clone(standardColumns)
-	if c.Change || slices.Contains(c.Only, changeColumn) {
+	if c.change || slices.Contains(c.only, changeColumn) {
 		columns = append(columns, column{changeColumn, func(r row) cell { return optional(string(r.Change)) }})
 	}
-	if c.File {
-		columns = append(columns, column{"file", func(r row) cell { return optional(r.content.File) }})
+	if c.file {
+		columns = append(columns, fileColumn("file", savedFolder))
 	}
-	if c.Download {
-		columns = append(columns, column{"download", downloadCell})
+	if c.download {
+		columns = append(columns, fileColumn("download", downloadFolder))
 	}
-	if c.Markdown {
+	if c.markdown {
 		columns = append(columns, column{"markdown", func(r row) cell {
 			if r.later {
 				return cell{} // a page of many rows would be written as many times
 			}
-			return optional(r.content.Markdown)
+			return optional(r.values.markdown)
 		}})
 	}
-	for i, name := range c.Fields {
+	for i, name := range c.fields {
 		field := column{name, func(r row) cell {
 			if r.fields == nil {
 				return cell{}
@@ -146,17 +123,17 @@ func newTable(c Columns) table {
 			columns = append(columns, field)
 		}
 	}
-	if len(c.Only) > 0 {
-		columns = slices.DeleteFunc(columns, func(column column) bool { return !slices.Contains(c.Only, column.name) })
-		slices.SortFunc(columns, func(a, b column) int { return slices.Index(c.Only, a.name) - slices.Index(c.Only, b.name) })
+	if len(c.only) > 0 {
+		columns = slices.DeleteFunc(columns, func(column column) bool { return !slices.Contains(c.only, column.name) })
+		slices.SortFunc(columns, func(a, b column) int { return slices.Index(c.only, a.name) - slices.Index(c.only, b.name) })
 	}
-	return table{columns, c.Each}
+	return table{columns: columns, each: c.each, selectors: c.selectors}
 }
 
-// Check refuses names in Only that are not columns.
-func (c Columns) Check() error {
-	only := c.Only
-	c.Only, c.Change = nil, true
+// check refuses names in only that are not columns.
+func (c columns) check() error {
+	only := c.only
+	c.only, c.change = nil, true
 	var names []string
 	for _, column := range newTable(c).columns {
 		names = append(names, column.name)
@@ -172,16 +149,13 @@ func (c Columns) Check() error {
 	return nil
 }
 
-// A Download is the path of the file that holds a body. It travels as an item of the record.
-type Download string
-
-func downloadCell(r row) cell {
-	for _, item := range r.Items {
-		if name, ok := item.(Download); ok {
-			return optional(string(name))
+func fileColumn(name, folder string) column {
+	return column{name, func(r row) cell {
+		if i := slices.IndexFunc(r.Files, func(f crawl.File) bool { return f.Folder == folder }); i >= 0 {
+			return text(r.Files[i].Name)
 		}
-	}
-	return cell{}
+		return cell{}
+	}}
 }
 
 func fieldCell(v extract.Value) cell {
@@ -194,25 +168,22 @@ func fieldCell(v extract.Value) cell {
 	return cell{}
 }
 
-var noContent Content
-
-func (t table) appendRows(dst []byte, r *crawl.Record, appendRow func([]byte, row) []byte) []byte {
-	content := &noContent
-	for _, item := range r.Items {
-		if c, ok := item.(*Content); ok {
-			content = c
-		}
+func (t *table) appendRows(dst []byte, r *crawl.Record, appendRow func([]byte, row) []byte) []byte {
+	t.values = decodeValues(r.Taken)
+	content := &t.values
+	if content.selectors != t.selectors { // a page that has failed has those of an earlier run
+		content.rows = nil
 	}
-	for i, fields := range content.Rows {
+	for i, fields := range content.rows {
 		dst = appendRow(dst, row{r, content, fields, i > 0})
 	}
 	// Failures and a refresh's findings are news even in a table of matches.
-	uneventful := (r.Result == crawl.Fetched || r.Result == crawl.Redirected) && r.Change == "" && content.Err == nil
-	if len(content.Rows) > 0 || t.each && uneventful {
+	uneventful := (r.Result == crawl.Fetched || r.Result == crawl.Redirected) && r.Change == "" && content.fault == ""
+	if len(content.rows) > 0 || t.each && uneventful {
 		return dst
 	}
 	// With only fields for columns, a page that gave none has nothing to say.
-	bare := row{Record: r, content: content}
+	bare := row{Record: r, values: content}
 	if !slices.ContainsFunc(t.columns, func(c column) bool { return c.cell(bare).kind != missingCell }) {
 		return dst
 	}
@@ -226,18 +197,9 @@ type rowFormat interface {
 
 func isCSV(name string) bool { return strings.EqualFold(filepath.Ext(name), ".csv") }
 
-func rowFormatFor(name string, c Columns) rowFormat {
+func rowFormatFor(name string, c columns) rowFormat {
 	if isCSV(name) {
 		return newCSVFormat(newTable(c))
 	}
 	return newJSONFormat(newTable(c))
-}
-
-// CheckName refuses a name for the records whose extension promises another format.
-func CheckName(name string) error {
-	switch ext := strings.ToLower(filepath.Ext(name)); ext {
-	case ".tsv", ".xls", ".xlsx", ".ods", ".xml", ".parquet", ".db", ".sqlite", ".html", ".md", ".warc", ".gz", ".zst", ".zip":
-		return fmt.Errorf("cannot write %s files; use .jsonl or .csv", ext)
-	}
-	return nil
 }

@@ -16,6 +16,8 @@ const markVersion = 1
 type mark struct {
 	Version int                 `json:"version"`
 	Files   map[string]position `json:"files"` // by absolute path
+	// Barren says that the crawl has fetched nothing yet, and will begin again.
+	Barren  bool `json:"barren,omitzero"`
 	resumed bool
 }
 
@@ -28,7 +30,7 @@ type position struct {
 const tailSize = 4096
 
 func parseMark(data []byte) (mark, error) {
-	m := mark{Version: markVersion, resumed: len(data) > 0}
+	m := mark{Version: markVersion, resumed: len(data) > 0, Barren: len(data) == 0}
 	if m.resumed {
 		if err := json.Unmarshal(data, &m); err != nil {
 			return m, fmt.Errorf("the state's note of the output files is damaged: %w", err)
@@ -46,14 +48,14 @@ func parseMark(data []byte) (mark, error) {
 // find returns how much of f the crawl has written, if it has written to f at all.
 func (m mark) find(f *file) (size int64, found bool, err error) {
 	at, found := m.Files[f.absolute]
-	if found && at.Size > 0 && !at.heldBy(f.file) {
+	if found && at.Size > 0 && !at.heldBy(f.opened) {
 		return 0, false, fmt.Errorf("%s no longer holds the %d bytes that this crawl wrote to it; "+
 			"put it back, or name a new file for the remaining pages", f.name, at.Size)
 	}
 	if !found {
 		// The file may have been moved or renamed.
 		for _, path := range slices.Sorted(maps.Keys(m.Files)) {
-			if other := m.Files[path]; other.Size > at.Size && other.heldBy(f.file) {
+			if other := m.Files[path]; other.Size > at.Size && other.heldBy(f.opened) {
 				at, found = other, true
 			}
 		}

@@ -156,7 +156,7 @@ func recordID() string {
 	return fmt.Sprintf("<urn:uuid:%x-%x-%x-%x-%x>", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }
 
-func (f *warcFormat) wholeRecords(r *io.SectionReader) (int64, error) {
+func (f *warcFormat) wholeRecords(r *io.SectionReader) (int64, string, error) {
 	in := bufio.NewReaderSize(r, bufferSize)
 	var member gzip.Reader
 	var whole int64
@@ -175,12 +175,12 @@ func (f *warcFormat) wholeRecords(r *io.SectionReader) (int64, error) {
 			err = errors.New("no whole record")
 		}
 		if err != nil {
-			return 0, fmt.Errorf("at byte %d: %w", whole, err)
+			return 0, "", fmt.Errorf("at byte %d: %w", whole, err)
 		}
 		read, _ := r.Seek(0, io.SeekCurrent) // cannot fail
 		whole = read - int64(in.Buffered())
 	}
-	return whole, nil
+	return whole, "", nil
 }
 
 func skipWARCRecord(in *bufio.Reader) error {

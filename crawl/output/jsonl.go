@@ -3,6 +3,7 @@ package output
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -86,32 +87,39 @@ func appendJSONString(dst []byte, s string) []byte {
 	return append(dst, '"')
 }
 
-func (*jsonFormat) wholeRecords(r *io.SectionReader) (int64, error) {
+func (f *jsonFormat) wholeRecords(r *io.SectionReader) (int64, string, error) {
 	var first [1]byte
 	if _, err := r.ReadAt(first[:], 0); err != nil || first[0] != '{' {
-		return 0, errors.New("it holds something else")
+		return 0, "", errors.New("it holds something else")
 	}
-	return wholeLines(r, nil)
+	whole, rest, err := wholeLines(r, nil)
+	if len(rest) == 0 || beginsAs(rest, f.keys[0]) && !json.Valid(rest) {
+		return whole, "", err
+	}
+	return r.Size(), "\n", err
 }
 
-// wholeLines returns the length of r up to its last newline. If there is a
-// quote, newlines between two of them do not count.
-func wholeLines(r io.Reader, quote []byte) (int64, error) {
+// beginsAs reports whether a line that may be torn could have begun with prefix.
+func beginsAs(line, prefix []byte) bool {
+	return bytes.HasPrefix(line, prefix) || bytes.HasPrefix(prefix, line)
+}
+
+// wholeLines returns the length of r up to its last newline, and what follows.
+// If there is a quote, newlines between two of them do not count.
+func wholeLines(r io.Reader, quote []byte) (whole int64, rest []byte, err error) {
 	in := bufio.NewReaderSize(r, bufferSize)
-	var whole, read int64
 	for quotes := 0; ; {
 		line, err := in.ReadSlice('\n')
-		read += int64(len(line))
-		if quote != nil {
+		if rest = append(rest, line...); quote != nil {
 			quotes += bytes.Count(line, quote)
 		}
 		switch {
 		case err == nil && quotes%2 == 0:
-			whole = read
+			whole, rest = whole+int64(len(rest)), rest[:0]
 		case errors.Is(err, io.EOF):
-			return whole, nil
+			return whole, rest, nil
 		case err != nil && !errors.Is(err, bufio.ErrBufferFull):
-			return 0, err
+			return 0, nil, err
 		}
 	}
 }

@@ -13,3 +13,6 @@ import (
 func lockedByAnother(f *os.File) bool {
 	return errors.Is(syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK)
 }
+
+// exclusiveUnlessLocked is the flag that keeps two crawls from one file where locks do not.
+const exclusiveUnlessLocked = 0

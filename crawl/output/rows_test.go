@@ -19,13 +19,13 @@ import (
 func page(path string, rows ...[]extract.Value) crawl.Record {
 	return crawl.Record{
 		URL: "https://a.test" + path, FinalURL: "https://a.test" + path, Status: 200, Title: "T", ContentType: "text/html",
-		Bytes: 12_000_000, Depth: 1, Latency: 1234567 * time.Nanosecond, Result: crawl.Fetched, Items: []any{&Content{Rows: rows}},
+		Bytes: 12_000_000, Depth: 1, Latency: 1234567 * time.Nanosecond, Result: crawl.Fetched, Taken: (&values{rows: rows}).encode(),
 	}
 }
 
 func found(text string) extract.Value { return extract.Value{Text: text, Found: true} }
 
-func render(name string, c Columns, records ...crawl.Record) string {
+func render(name string, c columns, records ...crawl.Record) string {
 	f := rowFormatFor(name, c)
 	out := bytes.Clone(f.header())
 	for _, r := range records {
@@ -45,7 +45,7 @@ https://a.test/,https://a.test/,200,T,text/html,12000000,1,1.23,
 https://b.test/,https://b.test/,0,,,0,0,0,"no ""route"""
 `,
 	} {
-		if got := render(name, Columns{}, page("/"), failed); got != want {
+		if got := render(name, columns{}, page("/"), failed); got != want {
 			t.Errorf("%s:\n%swant:\n%s", name, got, want)
 		}
 	}
@@ -54,7 +54,7 @@ https://b.test/,https://b.test/,0,,,0,0,0,"no ""route"""
 func TestEachKeepsMatchesAndFailures(t *testing.T) {
 	missing := page("/missing")
 	missing.Status, missing.Result = 404, crawl.Broken
-	got := render("t.csv", Columns{Fields: []string{"title", "price"}, Each: true},
+	got := render("t.csv", columns{fields: []string{"title", "price"}, each: true},
 		page("/list", []extract.Value{found("A"), found("1")}, []extract.Value{found("B"), {}}), page("/about"), missing)
 	want := `url,final_url,status,title,content_type,bytes,depth,latency_ms,error,price
 https://a.test/list,https://a.test/list,200,A,text/html,12000000,1,1.23,,1
@@ -73,7 +73,7 @@ func TestCellsStayText(t *testing.T) {
 	} {
 		r := page("/")
 		r.Title = in
-		rows, err := csv.NewReader(strings.NewReader(render("t.csv", Columns{}, r))).ReadAll()
+		rows, err := csv.NewReader(strings.NewReader(render("t.csv", columns{}, r))).ReadAll()
 		if err != nil || rows[1][3] != want {
 			t.Errorf("title %q: got %q, %v; want %q", in, rows, err, want)
 		}
@@ -95,7 +95,7 @@ func TestJSONStringsRoundTripAndAreInert(t *testing.T) {
 }
 
 func BenchmarkJSONRecord(b *testing.B) {
-	f, r := rowFormatFor("", Columns{}), page("/library/functions.html")
+	f, r := rowFormatFor("", columns{}), page("/library/functions.html")
 	var line []byte
 	b.ReportAllocs()
 	for b.Loop() {

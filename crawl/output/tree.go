@@ -7,93 +7,136 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
+	"io/fs"
 	"mime"
 	"net/url"
 	"os"
 	"path"
 	"regexp"
-	"slices"
+	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/autothrottle/autothrottle/crawl"
 )
 
-// A Tree is a folder with a file for each URL. It is safe for
-// concurrent use, and follows no symbolic link that leaves the folder.
-type Tree struct{ root *os.Root }
+// A tree is a folder with a file for each URL. It is safe for concurrent use, by
+// several processes too, and follows no symbolic link that leaves the folder.
+type tree struct {
+	root   *os.Root
+	folder string // see crawl.File
+}
 
-// OpenTree opens the folder dir, and creates it if need be.
-func OpenTree(dir string) (*Tree, error) {
+func openTree(dir, folder string) (*tree, error) {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, err
 	}
 	root, err := os.OpenRoot(dir)
-	return &Tree{root}, err
+	return &tree{root, folder}, err
 }
 
-// Save replaces the Markdown file for a URL, and returns its path within the tree.
-func (t *Tree) Save(pageURL, markdown string) (string, error) {
-	return t.write(treePath(pageURL), strings.NewReader(markdown))
-}
-
-// Saved returns the path of a URL's Markdown file, or "" if it has none.
-func (t *Tree) Saved(pageURL string) string {
-	if _, err := t.root.Lstat(treePath(pageURL)); err != nil {
-		return ""
+// save makes a URL's file hold its Markdown. One that already does keeps its time.
+func (t *tree) save(pageURL, markdown string) (crawl.File, error) {
+	file := crawl.File{Folder: t.folder, Name: treePath(pageURL), Size: int64(len(markdown)), Sum: xxh3.HashString(markdown)}
+	if t.holds(file) {
+		return file, nil
 	}
-	return treePath(pageURL)
+	return t.write(file.Name, strings.NewReader(markdown))
 }
 
-// Download replaces the file for a URL's body, and returns its path within the tree.
-func (t *Tree) Download(bodyURL, contentType string, body io.Reader) (string, error) {
-	return t.write(downloadPath(bodyURL, contentType), body)
+// has reports whether the file is there, and has its size.
+func (t *tree) has(file crawl.File) bool {
+	info, err := t.root.Lstat(file.Name)
+	return err == nil && info.Mode().IsRegular() && info.Size() == file.Size
 }
 
-// Downloaded returns the path of a URL's body, or "" if it has none.
-func (t *Tree) Downloaded(bodyURL string) string {
-	for _, contentType := range append(slices.Sorted(maps.Keys(typeExtensions)), "") {
-		name := downloadPath(bodyURL, contentType)
-		if _, err := t.root.Lstat(name); err == nil {
-			return name
+// holds is has, for the very bytes.
+func (t *tree) holds(file crawl.File) bool {
+	if !t.has(file) {
+		return false
+	}
+	opened, err := t.root.Open(file.Name)
+	if err != nil {
+		return false
+	}
+	defer opened.Close()
+	sum := xxh3.New()
+	_, err = io.Copy(sum, opened)
+	return err == nil && sum.Sum64() == file.Sum
+}
+
+var errNotOurs = errors.New("the file has been changed")
+
+// remove deletes a file if it is as it was written, and the folders that this leaves empty.
+func (t *tree) remove(file crawl.File) error {
+	if _, err := t.root.Lstat(file.Name); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if !t.holds(file) {
+		return errNotOurs
+	}
+	err := t.root.Remove(file.Name)
+	for dir := path.Dir(file.Name); err == nil && dir != "."; dir = path.Dir(dir) {
+		if info, err := t.root.Lstat(dir); err != nil || !info.IsDir() || t.root.Remove(dir) != nil {
+			break
 		}
 	}
-	return ""
+	return err
 }
 
 // write replaces a file whole or not at all.
-func (t *Tree) write(name string, content io.Reader) (string, error) {
-	dir, base := path.Split(name)
-	// No page's name begins with a dot, and a resumed crawl reuses what a kill left.
-	partial := dir + "." + base + ".part"
-	err := t.root.MkdirAll(dir, 0o777)
+func (t *tree) write(name string, content io.Reader) (file crawl.File, err error) {
+	partial, out, err := t.createBeside(name)
 	if err == nil {
-		if err = t.copy(partial, content); err != nil {
-			_ = t.root.Remove(partial) // it may not exist
-		} else {
-			err = t.root.Rename(partial, name)
+		sum := xxh3.New()
+		file.Size, err = io.Copy(io.MultiWriter(out, sum), content)
+		if file.Folder, file.Name, file.Sum = t.folder, name, sum.Sum64(); err == nil {
+			err = t.root.Rename(partial, name) // while it is locked
 		}
+		if err != nil {
+			_ = t.root.Remove(partial)
+		}
+		err = errors.Join(err, out.Close())
 	}
 	if err != nil {
-		return "", fmt.Errorf("saving under %s: %w", t.root.Name(), err)
+		return crawl.File{}, fmt.Errorf("saving under %s: %w", t.root.Name(), err)
 	}
-	return name, nil
+	return file, nil
 }
 
-func (t *Tree) copy(name string, content io.Reader) error {
-	file, err := t.root.Create(name)
-	if err != nil {
-		return err
+// createBeside returns an empty file that no other crawl is writing. No page's name
+// begins with a dot, and the names are few, so that what a kill has left is used again.
+func (t *tree) createBeside(name string) (partial string, out *os.File, err error) {
+	dir, base := path.Split(name)
+	if err := t.root.MkdirAll(dir, 0o777); err != nil {
+		return "", nil, err
 	}
-	_, err = io.Copy(file, content)
-	return errors.Join(err, file.Close())
+	for n := 0; n < maxWriters; n++ {
+		if partial = dir + "." + base + ".part"; n > 0 {
+			partial += strconv.Itoa(n)
+		}
+		if out, err = t.root.OpenFile(partial, os.O_WRONLY|os.O_CREATE|exclusiveUnlessLocked, 0o666); errors.Is(err, fs.ErrExist) {
+			continue
+		} else if err != nil {
+			return "", nil, err
+		}
+		if !lockedByAnother(out) {
+			// Its last writer may have renamed it since it was opened.
+			ours, errOurs := out.Stat()
+			if named, err := t.root.Lstat(partial); errOurs == nil && err == nil && os.SameFile(ours, named) && (ours.Size() == 0 || out.Truncate(0) == nil) {
+				return partial, out, nil
+			}
+		}
+		_ = out.Close() // nothing was written
+	}
+	return "", nil, fmt.Errorf("too many crawls are writing %s", name)
 }
-
-// Close releases the folder.
-func (t *Tree) Close() error { return t.root.Close() }
 
 const (
-	extension = ".md"
-	indexName = "index"
+	extension  = ".md"
+	indexName  = "index"
+	maxWriters = 100
 	// File systems allow 255 bytes in a name, and some only 1,024 in a path.
 	maxNameLength = 120
 	maxDirLength  = 500

@@ -6,3 +6,5 @@ import "os"
 
 // lockedByAnother cannot tell on systems without flock.
 func lockedByAnother(*os.File) bool { return false }
+
+const exclusiveUnlessLocked = os.O_EXCL

@@ -35,7 +35,7 @@ type junitResult struct {
 
 // printJUnit writes a test case for each bad link, and one for the check itself:
 // some CI servers take a report without tests for an error.
-func printJUnit(w *bufio.Writer, c Check) {
+func printJUnit(w *bufio.Writer, c *Check) {
 	suite := junitSuite{Name: "links", Cases: []junitCase{{Name: "the check is complete", Class: "links"}}}
 	if c.Incomplete != "" {
 		suite.Cases[0].Skipped = &junitResult{Message: c.Incomplete}
@@ -74,7 +74,7 @@ var (
 )
 
 // printGitHub writes an annotation for each place of a bad link.
-func printGitHub(w *bufio.Writer, c Check) {
+func printGitHub(w *bufio.Writer, c *Check) {
 	if c.Incomplete != "" {
 		fmt.Fprintf(w, "::warning title=Incomplete link check::%s\n", githubMessage.Replace(c.Incomplete))
 	}

@@ -45,31 +45,32 @@ func validate(t *testing.T, path string) (types, blocks []string) {
 	return types, blocks
 }
 
-func archive(o Options, mark []byte, exchanges ...*crawl.Exchange) []byte {
-	w := must(Open(o, mark))
+func archive(o destinations, mark []byte, exchanges ...*crawl.Exchange) []byte {
+	w := must(openWriter(o, mark))
+	check(w.writeRecord(new(page("/"))))
 	for _, x := range exchanges {
-		check(w.WriteExchange(x))
+		check(w.writeExchange(x))
 	}
-	mark = must(w.Checkpoint())
-	check(w.Close())
+	mark = must(w.checkpoint())
+	check(w.close())
 	return mark
 }
 
 func TestArchivesPassStrictValidation(t *testing.T) {
 	for _, name := range []string{"a.warc", "a.warc.gz"} {
-		o := Options{Stdout: io.Discard, WARC: filepath.Join(t.TempDir(), name), Software: "test"}
+		o := destinations{stdout: io.Discard, warc: filepath.Join(t.TempDir(), name), software: "test"}
 		first, again := exchange(200, "\x00\r\n\r\nWARC/1.1\r\n"), exchange(304, "")
 		sum := sha1.Sum(first.Body)
 		again.Time, again.Original = first.Time.Add(time.Hour), &crawl.Capture{Time: first.Time, SHA1: sum[:]}
 		archive(o, nil, first, again, exchange(522, ""))
-		types, blocks := validate(t, o.WARC)
+		types, blocks := validate(t, o.warc)
 		if want := []string{"warcinfo", "response", "request", "revisit", "request", "response", "request"}; !slices.Equal(types, want) {
 			t.Fatalf("%s holds %v, want %v", name, types, want)
 		}
 		if want := "HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n\x00\r\n\r\nWARC/1.1\r\n"; blocks[1] != want {
 			t.Errorf("response %q, want %q", blocks[1], want)
 		}
-		if text := read(o.WARC); blocks[3] != "" || name == "a.warc" &&
+		if text := read(o.warc); blocks[3] != "" || name == "a.warc" &&
 			(strings.Count(text, "Payload-Digest: "+labelled(sum[:])) != 2 || strings.Count(text, "Date: 2001-09-09T01:46:40.000Z") != 5) {
 			t.Errorf("the revisit does not stand for the response: %q", text)
 		}
@@ -81,18 +82,18 @@ func TestArchivesPassStrictValidation(t *testing.T) {
 
 func TestATornArchiveIsMended(t *testing.T) {
 	for _, name := range []string{"a.warc", "a.warc.gz"} {
-		o := Options{Stdout: io.Discard, WARC: filepath.Join(t.TempDir(), name), Software: "test", KeepWARC: true}
+		o := destinations{stdout: io.Discard, warc: filepath.Join(t.TempDir(), name), software: "test", shared: true}
 		mark := archive(o, nil, exchange(200, "first"))
-		saved := read(o.WARC)
+		saved := read(o.warc)
 		archive(o, mark, exchange(200, "second"))
-		whole := read(o.WARC)
+		whole := read(o.warc)
 		for end := len(saved); end < len(whole); end += 7 {
 			for _, resume := range [][]byte{mark, nil} {
-				check(os.WriteFile(o.WARC, []byte(whole[:end]), 0o600))
-				w := must(Open(o, resume))
-				check(errors.Join(w.WriteExchange(exchange(200, "third")), w.Close()))
-				_, blocks := validate(t, o.WARC)
-				if !strings.HasPrefix(read(o.WARC), saved) || !strings.HasSuffix(blocks[len(blocks)-2], "third") || resume != nil && len(blocks) != 5 {
+				check(os.WriteFile(o.warc, []byte(whole[:end]), 0o600))
+				w := must(openWriter(o, resume))
+				check(errors.Join(w.writeExchange(exchange(200, "third")), w.close()))
+				_, blocks := validate(t, o.warc)
+				if !strings.HasPrefix(read(o.warc), saved) || !strings.HasSuffix(blocks[len(blocks)-2], "third") || resume != nil && len(blocks) != 5 {
 					t.Fatalf("%s cut at %d holds %q", name, end, blocks)
 				}
 			}
@@ -103,10 +104,10 @@ func TestATornArchiveIsMended(t *testing.T) {
 func TestOnlyAnArchiveIsAddedTo(t *testing.T) {
 	for _, name := range []string{"a.warc", "a.warc.gz"} {
 		for _, content := range []string{"short", "somebody's own\nfile\n"} {
-			o := Options{Stdout: io.Discard, WARC: filepath.Join(t.TempDir(), name), KeepWARC: true}
-			check(os.WriteFile(o.WARC, []byte(content), 0o600))
-			if _, err := Open(o, nil); err == nil || read(o.WARC) != content {
-				t.Errorf("%s: got %v, and the file holds %q", name, err, read(o.WARC))
+			o := destinations{stdout: io.Discard, warc: filepath.Join(t.TempDir(), name), shared: true}
+			check(os.WriteFile(o.warc, []byte(content), 0o600))
+			if _, err := openWriter(o, nil); err == nil || read(o.warc) != content {
+				t.Errorf("%s: got %v, and the file holds %q", name, err, read(o.warc))
 			}
 		}
 	}

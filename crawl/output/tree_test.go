@@ -1,6 +1,8 @@
 package output
 
 import (
+	"errors"
+	"io"
 	"os"
 	"path"
 	"path/filepath"
@@ -82,10 +84,10 @@ func wantDistinctPaths(t *testing.T, pathOf func(url string) string) {
 
 func TestSaveReplacesAFileAndStaysInside(t *testing.T) {
 	dir, outside := filepath.Join(t.TempDir(), "new"), t.TempDir()
-	tree := must(OpenTree(dir))
-	defer tree.Close()
-	must(tree.Save("https://a.test/docs/a", "an older and longer text"))
-	name := must(tree.Save("https://a.test/docs/a", "new"))
+	tree := must(openTree(dir, savedFolder))
+	defer tree.root.Close()
+	must(tree.save("https://a.test/docs/a", "an older and longer text"))
+	name := must(tree.save("https://a.test/docs/a", "new")).Name
 	if got := read(filepath.Join(dir, name)); got != "new" || len(must(os.ReadDir(filepath.Join(dir, "a.test", "docs")))) != 1 {
 		t.Errorf("%s holds %q, or is not alone", name, got)
 	}
@@ -93,7 +95,35 @@ func TestSaveReplacesAFileAndStaysInside(t *testing.T) {
 	if err := os.Symlink(outside, filepath.Join(dir, "b.test")); err != nil {
 		t.Skip(err)
 	}
-	if _, err := tree.Save("https://b.test/", "text"); err == nil || len(must(os.ReadDir(outside))) > 0 {
+	if _, err := tree.save("https://b.test/", "text"); err == nil || len(must(os.ReadDir(outside))) > 0 {
 		t.Errorf("saving through a link that leaves the tree gave %v", err)
+	}
+}
+
+func TestTwoWritersOfAFileDoNotMix(t *testing.T) {
+	dir := t.TempDir()
+	tree := must(openTree(dir, downloadFolder))
+	defer tree.root.Close()
+	slow, feed := io.Pipe()
+	done := make(chan error)
+	go func() { _, err := tree.write("a/f", slow); done <- err }()
+	must(feed.Write([]byte("first ")))
+	must(tree.write("a/f", strings.NewReader("second")))
+	must(feed.Write([]byte("writer")))
+	check(errors.Join(feed.Close(), <-done))
+	if got := read(filepath.Join(dir, "a/f")); got != "first writer" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestOnlyAFileAsItWasWrittenIsRemoved(t *testing.T) {
+	dir := t.TempDir()
+	tree := must(openTree(dir, savedFolder))
+	defer tree.root.Close()
+	ours, edited := must(tree.save("https://a.test/old/a", "text")), must(tree.save("https://a.test/b", "text"))
+	check(os.WriteFile(filepath.Join(dir, edited.Name), []byte("mine"), 0o600))
+	check(tree.remove(ours))
+	if err := tree.remove(edited); !errors.Is(err, errNotOurs) || len(must(os.ReadDir(filepath.Join(dir, "a.test")))) != 1 {
+		t.Errorf("got %v, or other than the edited file is left", err)
 	}
 }
