@@ -9,17 +9,24 @@ import (
 )
 
 const (
-	trees        = 120
 	treeDepth    = 4
 	treeRate     = 0.15
 	bins         = 32 // thresholds tried for each feature
 	damping      = 1  // pulls leaves with little evidence toward zero
 	minLeaf      = 1  // evidence, where a page in full doubt gives about a quarter
 	minGain      = 0.1
-	pageShare    = 0.5  // of the pages, that a tree sees
-	featureShare = 0.4  // of the features, likewise
-	minExample   = 0.01 // blocks of less weight are sampled
+	pageShare    = 0.5   // of the pages, that a tree sees
+	featureShare = 0.4   // of the features, likewise
+	minExample   = 0.01  // blocks of less weight are sampled
+	minEvidence  = 0.005 // a tree sees only a sample of the blocks that give less evidence
 )
+
+// A lesson is a page to learn from.
+type lesson struct {
+	*page
+	features *maincontent.Features
+	odds     []float32 // by block, what earlier forests say
+}
 
 // An example is a block to learn from.
 type example struct {
@@ -38,14 +45,14 @@ func (e evidence) minus(f evidence) evidence { return evidence{e.slope - f.slope
 func (e evidence) worth() float32            { return e.slope * e.slope / (e.curve + damping) }
 
 // fitForest is gradient boosting of the logistic loss.
-func fitForest(pages []*page, features []*maincontent.Features, random *rand.Rand) maincontent.Forest {
+func fitForest(lessons []lesson, trees int, random *rand.Rand) maincontent.Forest {
 	var examples []*example
 	var row maincontent.Row
-	for i, p := range pages {
-		for k, weight := range p.weights {
+	for i, l := range lessons {
+		for k, weight := range l.weights {
 			if random.Float32()*minExample < weight {
-				features[i].Fill(&row, k)
-				examples = append(examples, &example{page: i, values: slices.Clone(row.Values), label: p.labels[k], weight: max(weight, minExample)})
+				l.features.Fill(&row, k)
+				examples = append(examples, &example{page: i, values: slices.Clone(row.Values), label: l.labels[k], weight: max(weight, minExample), odds: l.odds[k]})
 			}
 		}
 	}
@@ -53,12 +60,16 @@ func fitForest(pages []*page, features []*maincontent.Features, random *rand.Ran
 	var forest maincontent.Forest
 	var seen []*example
 	for range trees {
-		order := random.Perm(len(pages))
+		order := random.Perm(len(lessons))
 		seen = seen[:0]
 		for _, e := range examples {
-			if float32(order[e.page]) < pageShare*float32(len(pages)) {
-				chance := maincontent.Chance(e.odds)
-				e.evidence = evidence{(chance - e.label) * e.weight, chance * (1 - chance) * e.weight}
+			if float32(order[e.page]) >= pageShare*float32(len(lessons)) {
+				continue
+			}
+			chance := maincontent.Chance(e.odds)
+			slope, curve := (chance-e.label)*e.weight, chance*(1-chance)*e.weight
+			if share := min(1, (max(slope, -slope)+curve)/minEvidence); random.Float32() < share {
+				e.evidence = evidence{slope / share, curve / share}
 				seen = append(seen, e)
 			}
 		}

@@ -1,5 +1,5 @@
 // Command fit fits the model that finds a page's main content, and scores it on
-// sites that it has not seen. See docs/markdown.md.
+// sites that it has not seen. See docs/design/main-content.md.
 package main
 
 import (
@@ -15,14 +15,20 @@ import (
 	"github.com/autothrottle/autothrottle/internal/content/maincontent"
 )
 
-const innerFolds = 3
+const (
+	firstTrees   = 50
+	secondTrees  = 110
+	innerFolds   = 3
+	misledShare  = 0.5  // of the manuals' pages, that they see with misleading terms: a book may call a note "sidebar"
+	foreignShare = 0.25 // of the pages, that the trees see as if their language were unknown
+)
 
 func main() {
 	folds := flag.Int("folds", 0, "score by cross-validation in `N` groups of sites")
 	out := flag.String("o", "", "fit on all pages, and write the model to `FILE`")
 	flag.Parse()
 	if flag.NArg() == 0 || *folds < 2 && *out == "" {
-		log.Fatal("usage: fit [-folds N] [-o FILE] PAGES.jsonl [FOLDER=SELECTOR]...")
+		log.Fatal("usage: fit [-folds N] [-o FILE] PAGES.jsonl... [FOLDER=SELECTOR]...")
 	}
 	var c corpus
 	for _, name := range flag.Args() {
@@ -69,20 +75,62 @@ func divide(pages []*page, salt string, fold, folds int) (held, rest []*page) {
 // say of sites that the terms were not fitted on, as it will be in use.
 func (c *corpus) fit(pages []*page) *maincontent.Model {
 	random := rand.New(rand.NewPCG(1, 2))
-	pages = slices.DeleteFunc(slices.Clone(pages), func(p *page) bool { return len(p.truth) == 0 })
+	pages = slices.DeleteFunc(slices.Clone(pages), func(p *page) bool { return p.labels == nil })
 	common := commonTerms(pages, len(c.terms.texts))
 	model := &maincontent.Model{Terms: c.terms.texts, Weights: fitTerms(pages, common, random)}
-	var ordered []*page
-	var features []*maincontent.Features
+	var lessons []lesson
 	for fold := range innerFolds {
 		held, rest := divide(pages, "inner", fold, innerFolds)
 		weights := fitTerms(rest, common, random)
+		foreign := c.withoutWords(weights)
+		var misleading [4][]maincontent.Weight
+		for i := range misleading {
+			misleading[i] = shuffled(weights, random)
+		}
 		for _, p := range held {
-			ordered, features = append(ordered, p), append(features, p.outline.Features(weights))
+			known := weights
+			switch draw := random.Float32(); {
+			case p.kind == manual && draw < misledShare:
+				known = misleading[random.IntN(len(misleading))]
+			case draw > 1-foreignShare:
+				known = foreign
+			}
+			lessons = append(lessons, lesson{p, p.outline.Features(known), make([]float32, len(p.labels))})
 		}
 	}
-	model.Forest = fitForest(ordered, features, random)
+	model.Forests[0] = fitForest(lessons, firstTrees, random)
+	for _, l := range lessons {
+		model.Forests[0].AddOdds(l.odds, l.features)
+		l.features.SetGuess(l.odds)
+	}
+	model.Forests[1] = fitForest(lessons, secondTrees, random)
 	return model
+}
+
+// shuffled deals the weights out anew among the terms that have one.
+func shuffled(weights []maincontent.Weight, random *rand.Rand) []maincontent.Weight {
+	dealt := slices.Clone(weights)
+	var terms []int
+	for term, w := range weights {
+		if w != (maincontent.Weight{}) {
+			terms = append(terms, term)
+		}
+	}
+	for i, j := range random.Perm(len(terms)) {
+		dealt[terms[i]] = weights[terms[j]]
+	}
+	return dealt
+}
+
+// withoutWords returns the weights of names alone, which is all that a page in an unknown language matches.
+func (c *corpus) withoutWords(weights []maincontent.Weight) []maincontent.Weight {
+	names := make([]maincontent.Weight, len(weights))
+	for term, text := range c.terms.texts {
+		if text[0] == '.' {
+			names[term] = weights[term]
+		}
+	}
+	return names
 }
 
 // scores has the pages' scores by kind of page.
@@ -90,13 +138,13 @@ type scores map[string][]float64
 
 func (s scores) add(model *maincontent.Model, pages []*page) {
 	for _, p := range pages {
-		s.note(p, p.score(model.Choose(p.outline)))
+		s.note(p, p.score(p.kept(model.Choose(p.outline))))
 	}
 }
 
 func (s scores) note(p *page, score float64) {
 	s[p.kind] = append(s[p.kind], score)
-	if p.kind != manual {
+	if _, isFull := p.scorer.(fullText); isFull && p.kind != manual {
 		s["all"] = append(s["all"], score)
 	}
 }

@@ -51,7 +51,7 @@ func (c *corpus) readManual(dir, selector string) error {
 			reader.Read(n, maincontent.NewView(n, nil, nil))
 		}
 		if text.Len() > 0 {
-			c.add(&page{id: names[i], kind: manual, site: dir}, doc, text.String())
+			c.addFullText(&page{id: names[i], kind: manual, site: dir}, doc, text.String())
 		}
 	}
 	return nil

@@ -10,7 +10,6 @@ import (
 	"io"
 	"net/url"
 	"os"
-
 	"slices"
 	"strings"
 	"unicode"
@@ -25,17 +24,29 @@ import (
 // A sample is a line of the data.
 type sample struct {
 	ID, Kind, URL, HTML string
-	Content             string `json:"main_content"`
+	Content             string   `json:"main_content"`
+	With, Without       []string // in place of Content: passages that are content, and that are not
 }
 
 // A page is a sample made ready to learn from.
 type page struct {
 	id, kind, site string
 	outline        *maincontent.Outline
-	truth          []int32   // the words of the content
-	words          [][]int32 // by block
-	labels         []float32 // by block, the share of its words that are content
-	weights        []float32 // by block, how much it can change the page's score
+	scorer
+	labels  []float32 // by block, the share of its words that are content
+	weights []float32 // by block, how much it can change the page's score
+}
+
+// A scorer rates a choice of blocks from 0 to 1.
+type scorer interface{ score(kept []bool) float64 }
+
+// kept returns for each block whether its box is kept.
+func (p *page) kept(keep []bool) []bool {
+	kept := make([]bool, len(p.outline.Blocks))
+	for k, block := range p.outline.Blocks {
+		kept[k] = keep[block]
+	}
+	return kept
 }
 
 // group puts all pages of a site in the same one of n groups.
@@ -106,112 +117,52 @@ func (c *corpus) addSample(s sample) error {
 		return err
 	}
 	site, _ := publicsuffix.EffectiveTLDPlusOne(address.Hostname()) // or else the host itself
-	c.add(&page{id: s.ID, kind: s.Kind, site: cmp.Or(site, address.Hostname())}, doc, s.Content)
+	p := &page{id: s.ID, kind: s.Kind, site: cmp.Or(site, address.Hostname())}
+	if len(s.With)+len(s.Without) > 0 {
+		c.addPassages(p, doc, s.With, s.Without)
+	} else {
+		c.addFullText(p, doc, s.Content)
+	}
 	return nil
 }
 
-func (c *corpus) add(p *page, doc *html.Node, content string) {
-	p.truth = c.split(content)
-	words := map[*html.Node][]int32{}
+// outline sets the outline of p, and returns the page's text in order.
+func (c *corpus) outline(p *page, doc *html.Node) (pieces []piece) {
+	var holders []*html.Node
 	reader := maincontent.Reader{Term: c.terms.of, OnText: func(block *html.Node, text string) {
-		words[block] = append(words[block], c.split(text)...)
+		holders, pieces = append(holders, block), append(pieces, piece{text: text})
 	}}
 	doc = maincontent.Assemble(doc)
 	p.outline = reader.Read(doc, maincontent.NewView(doc, nil, nil))
-	for _, block := range p.outline.Blocks {
-		p.words = append(p.words, words[p.outline.Nodes[block]])
-	}
-	p.outline.Nodes = nil // frees the tree
-	p.label()
-	c.pages = append(c.pages, p)
-}
-
-// label finds the content's words among the page's. The longest common runs
-// go first, so a heading is found above its text and not in the table of
-// contents. The words left over are shared among all their occurrences.
-func (p *page) label() {
-	all := slices.Concat(p.words...)
-	found, used := make([]bool, len(all)), make([]bool, len(p.truth))
-	for _, r := range commonRuns(all, p.truth) {
-		for i := range r.length {
-			if !found[r.inPage+i] && !used[r.inTruth+i] {
-				found[r.inPage+i], used[r.inTruth+i] = true, true
-			}
-		}
-	}
-	wanted, spare := map[int32]float32{}, map[int32]float32{}
-	for i, word := range p.truth {
-		if !used[i] {
-			wanted[word]++
-		}
-	}
-	for i, word := range all {
-		if !found[i] {
-			spare[word]++
-		}
-	}
-	for _, words := range p.words {
-		var content float32
-		for i, word := range words {
-			if found[i] {
-				content++
-			} else {
-				content += min(1, wanted[word]/spare[word])
-			}
-		}
-		found = found[len(words):]
-		size := float32(len(words))
-		p.labels = append(p.labels, content/max(size, 1))
-		p.weights = append(p.weights, min(size+1, 150)/(float32(len(p.truth))+0.25*float32(len(all))+50))
-	}
-}
-
-type run struct{ inPage, inTruth, length int }
-
-// commonRuns returns the runs of three words or more that both texts have, longest first.
-func commonRuns(all, truth []int32) (runs []run) {
-	const shortest = 3
-	starts := map[[shortest]int32][]int{}
-	for j := range len(truth) - shortest + 1 {
-		key := [shortest]int32(truth[j:])
-		starts[key] = append(starts[key], j)
-	}
-	for i := range len(all) - shortest + 1 {
-		for _, j := range starts[[shortest]int32(all[i:])] {
-			if i > 0 && j > 0 && all[i-1] == truth[j-1] {
-				continue
-			}
-			length := shortest
-			for i+length < len(all) && j+length < len(truth) && all[i+length] == truth[j+length] {
-				length++
-			}
-			runs = append(runs, run{i, j, length})
-		}
-	}
-	slices.SortStableFunc(runs, func(a, b run) int { return b.length - a.length })
-	return runs
-}
-
-// score returns the F1 of the words in the boxes that are kept.
-func (p *page) score(keep []bool) float64 {
-	wanted := map[int32]int{}
-	for _, word := range p.truth {
-		wanted[word]++
-	}
-	right, got := 0, 0
+	numbers := map[*html.Node]int{}
 	for k, block := range p.outline.Blocks {
-		if !keep[block] {
-			continue
-		}
-		got += len(p.words[k])
-		for _, word := range p.words[k] {
-			if wanted[word]--; wanted[word] >= 0 {
-				right++
-			}
-		}
+		numbers[p.outline.Nodes[block]] = k + 1
 	}
-	if got+len(p.truth) == 0 {
-		return 1
+	for i := range pieces {
+		pieces[i].block = numbers[holders[i]] - 1
 	}
-	return 2 * float64(right) / float64(got+len(p.truth))
+	return slices.DeleteFunc(pieces, func(piece piece) bool { return piece.block < 0 })
+}
+
+// A piece is the text of one node.
+type piece struct {
+	block int
+	text  string
+}
+
+func (c *corpus) addFullText(p *page, doc *html.Node, content string) {
+	pieces := c.outline(p, doc)
+	t := fullText{c.split(content), make([][]int32, len(p.outline.Blocks))}
+	for _, piece := range pieces {
+		t.words[piece.block] = append(t.words[piece.block], c.split(piece.text)...)
+	}
+	if len(t.truth) > 0 {
+		t.label(p)
+	}
+	c.add(p, t)
+}
+
+func (c *corpus) add(p *page, labels scorer) {
+	p.scorer, p.outline.Nodes = labels, nil // frees the tree
+	c.pages = append(c.pages, p)
 }

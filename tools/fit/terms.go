@@ -8,10 +8,10 @@ import (
 )
 
 const (
-	minSites    = 50  // that must use a term, so that none stands for one site
+	minSites    = 50 // that must use a term, so that none stands for one site
+	termRate    = 0.1
 	minWeight   = 0.2 // a term that says less is left out
 	termPasses  = 3
-	termRate    = 0.1
 	termDamping = 0.01 // slows a term that has been seen little
 )
 
@@ -52,6 +52,9 @@ func fitTerms(pages []*page, common []bool, random *rand.Rand) []maincontent.Wei
 		for _, i := range random.Perm(len(pages)) {
 			p := pages[i]
 			for k, block := range p.outline.Blocks {
+				if p.weights[k] == 0 {
+					continue
+				}
 				var odds float32
 				inBlock = inBlock[:0]
 				p.outline.Terms(block, func(term int32, below bool, strength float32) {

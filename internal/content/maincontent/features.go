@@ -12,6 +12,8 @@ type Features struct {
 	*Outline
 	scores   []termScore // by box
 	places   []place     // by box
+	series   []series    // by box
+	guess    *guess      // what the first forest made of the page, once it has been asked
 	prose    spread      // of the page's prose
 	repeats  map[uint32]float32
 	shapes   map[uint32]tally
@@ -21,9 +23,9 @@ type Features struct {
 
 // termScore is what the words of a box say, in log odds of being content.
 type termScore struct {
-	text, name        float32 // its own
-	path, worst, best float32 // the names of it and its ancestors: their sum and extremes
-	textBelow         float32 // what its text, as a heading, says of what follows
+	text, name, inline float32 // its own
+	path, worst, best  float32 // the names of it and its ancestors: their sum and extremes
+	textBelow          float32 // what its text, as a heading, says of what follows
 }
 
 type place struct {
@@ -48,6 +50,7 @@ func (o *Outline) Terms(block int32, f func(term int32, below bool, strength flo
 	b := &o.boxes[block]
 	each(b.text, false)
 	each(b.names, false)
+	each(b.inline, false)
 	if b.heading > 0 {
 		each(o.boxes[b.heading].text, true)
 	}
@@ -80,6 +83,7 @@ func (o *Outline) Features(weights []Weight) *Features {
 		here, below := o.weigh(b.names, weights)
 		*score = termScore{name: here + below, path: parent.path + below, worst: min(parent.worst, below), best: max(parent.best, below)}
 		score.text, score.textBelow = o.weigh(b.text, weights)
+		score.inline, _ = o.weigh(b.inline, weights)
 
 		*at = place{wordsBefore: words, withHeadline: f.places[b.parent].withHeadline}
 		if o.holds(i, o.headline) {
@@ -107,7 +111,7 @@ func (o *Outline) Features(weights []Weight) *Features {
 	if mainWords < minProse && prose > 4*mainWords { // it says "Loading", and the page is elsewhere
 		f.marked &^= inMain
 	}
-	f.prose = o.spreadOfProse()
+	f.prose, f.series = o.spreadOfProse(), o.findSeries()
 	return f
 }
 
@@ -175,8 +179,15 @@ func (f *Features) Fill(r *Row, k int) {
 		r.add("blockLength", ratio(all.words, all.blocks))
 		r.add("images", ratio(all.images, all.words))
 		r.add("controls", ratio(all.controls, all.words))
+		r.add("fields", ratio(all.fields+all.shares, all.words))
+		r.add("elements", ratio(all.elements, all.words))
+		r.add("teasers", ratio(f.series[outer].teaserWords, all.words))
 	}
 	f.addProse(r, i)
+	f.addSeries(r, k)
+	if f.guess != nil {
+		f.addGuess(r, k)
+	}
 }
 
 var ancestors = []string{"parent.", "grandparent.", "greatGrandparent."}
@@ -193,7 +204,13 @@ func (f *Features) addBlock(r *Row, i int32) {
 	r.add("capitals", b.capitals/words)
 	r.add("numbers", b.numbers/words)
 	r.add("bold", b.bold/words)
+	r.add("italic", b.italic/words)
 	r.add("price", b.own.prices)
+	r.add("date", b.own.dates)
+	r.add("cutOff", b.own.cutOff)
+	r.add("links", b.own.links)
+	r.add("shares", b.own.shares)
+	r.add("images", b.all.images)
 	r.add("code", b.own.code/words)
 	r.add("likeTitle", b.titleWords/read)
 	r.add("likeDescription", b.summaryWords/read)
@@ -205,9 +222,10 @@ func (f *Features) addBlock(r *Row, i int32) {
 
 	r.group = "terms."
 	below := f.scores[b.heading].textBelow
-	r.add("all", score.text+score.name+f.scores[b.parent].path+below)
+	r.add("all", score.text+score.name+score.inline+f.scores[b.parent].path+below)
 	r.add("text", score.text)
 	r.add("name", score.name)
+	r.add("inline", score.inline)
 	r.add("path", score.path)
 	r.add("worstName", score.worst)
 	r.add("bestName", score.best)

@@ -12,19 +12,15 @@ type Branch struct {
 	Value         float32
 }
 
-// Chances returns for each block the chance that its words are content.
-func (forest Forest) Chances(f *Features) []float32 {
-	chances := make([]float32, len(f.Blocks))
+// AddOdds adds what the forest says of each block to its log odds of being content.
+func (forest Forest) AddOdds(odds []float32, f *Features) {
 	var row Row
-	for k := range chances {
+	for k := range odds {
 		f.Fill(&row, k)
-		var odds float32
 		for _, tree := range forest {
-			odds += Leaf(tree, row.Values)
+			odds[k] += Leaf(tree, row.Values)
 		}
-		chances[k] = Chance(odds)
 	}
-	return chances
 }
 
 // Leaf returns what a tree says of a row.
@@ -38,6 +34,14 @@ func Leaf(tree []Branch, row []float32) float32 {
 		}
 	}
 	return tree[at].Value
+}
+
+func chancesOf(odds []float32) []float32 {
+	chances := make([]float32, len(odds))
+	for k := range odds {
+		chances[k] = Chance(odds[k])
+	}
+	return chances
 }
 
 // Chance turns log odds into a probability.

@@ -13,13 +13,23 @@ import (
 type Model struct {
 	Terms   []string
 	Weights []Weight // by term
-	Forest  Forest
+	// The first forest judges each block alone. The second corrects it, knowing what the first made of the others.
+	Forests [2]Forest
 }
 
 // Choose returns for each box of o whether it is content.
 func (m *Model) Choose(o *Outline) []bool {
 	f := o.Features(m.Weights)
-	return f.Choose(m.Forest.Chances(f))
+	return f.Choose(m.Chances(f))
+}
+
+// Chances returns for each block the chance that its words are content.
+func (m *Model) Chances(f *Features) []float32 {
+	odds := make([]float32, len(f.Blocks))
+	m.Forests[0].AddOdds(odds, f)
+	f.SetGuess(odds)
+	m.Forests[1].AddOdds(odds, f)
+	return chancesOf(odds)
 }
 
 // featureNames returns the names of a row's values.
@@ -27,15 +37,16 @@ func featureNames() []string {
 	root := &html.Node{}
 	root.AppendChild(&html.Node{Type: html.TextNode, Data: "word"})
 	f := Reader{Term: func([]byte) (int32, bool) { return 0, false }}.Read(root, View{}).Features(nil)
+	f.SetGuess([]float32{0})
 	row := Row{Names: []string{}}
 	f.Fill(&row, 0)
 	return row.Names
 }
 
-const modelHeader = `# Written by ./fit; docs/markdown.md has the method and credits the data.
+const modelHeader = `# Written by tools/fit; docs/design/main-content.md has the method and credits the data.
 # Numbers are log odds that a block is content.
-#   term WORD HERE BELOW   a word of text, or with a dot a word of a tag, class, id or role
-#   tree TREE              a number, or (FEATURE<LIMIT TREE-IF-SO TREE-IF-NOT)
+#   term WORD HERE BELOW   a word of text; with a dot, of a tag, class, id or role; with a slash, of a link's path
+#   tree FOREST TREE       FOREST is 0 or 1; TREE is a number, or (FEATURE<LIMIT TREE-IF-SO TREE-IF-NOT)
 `
 
 // String returns the model as parseModel reads it.
@@ -48,8 +59,10 @@ func (m *Model) String() string {
 	}
 	slices.Sort(lines)
 	names := featureNames()
-	for _, tree := range m.Forest {
-		lines = append(lines, "tree "+formatTree(tree, 0, names)+"\n")
+	for i, forest := range m.Forests {
+		for _, tree := range forest {
+			lines = append(lines, fmt.Sprintf("tree %d %s\n", i, formatTree(tree, 0, names)))
+		}
 	}
 	return modelHeader + strings.Join(lines, "")
 }
@@ -71,7 +84,8 @@ func parseModel(text string) *Model {
 		case "term":
 			m.Terms, m.Weights = append(m.Terms, words[1]), append(m.Weights, Weight{number(words[2]), number(words[3])})
 		case "tree":
-			m.Forest = append(m.Forest, parseTree(nil, words[1:], names))
+			forest := &m.Forests[int(number(words[1]))]
+			*forest = append(*forest, parseTree(nil, words[2:], names))
 		}
 	}
 	return m

@@ -1,12 +1,10 @@
 package maincontent
 
 import (
-	"slices"
+	"cmp"
+	"path"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
-	"github.com/zeebo/xxh3"
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 )
@@ -29,35 +27,50 @@ type box struct {
 	outer       int32  // the nearest ancestor that has more words
 	heading     int32  // the last heading before it, or 0
 	names, text span   // of terms
+	inline      span   // the terms of the names and link targets of the inline elements in its text
 	own, all    tally  // without and with its descendants
 	shape       uint32 // a hash of the tag and first class of it and its ancestors
+	look        uint32 // a hash of its own tag and first class
 	digest      uint32 // a hash of its own words
 	tag         atom.Atom
 	level       uint8 // of a heading
 	within      landmark
 	endsInStop  bool
 	hasClass    bool
+	inlines     uint8   // how many inline elements have been read
+	titleLinks  float32 // blocks in it that are a link to another page, and as long as a title
 	unitWords   float32 // those of all its words that are inUnit
 
-	titleWords, summaryWords, capitals, numbers, bold, jumps float32 // among its own words
+	titleWords, summaryWords, capitals, numbers, bold, italic, jumps float32 // among its own words
 }
 
 type span struct{ from, to int32 }
 
+// A tally counts what is in a box.
 type tally struct {
-	words, linked, prose, code              float32
-	structured                              float32 // words in code, tables, definitions, notices and tabs
-	blocks, stops, images, controls, prices float32
+	words, linked, prose, code float32
+	structured                 float32 // words in code, tables, definitions, notices and tabs
+	blocks, headings, stops    float32
+	prices, dates, cutOff      float32 // blocks that have a price, have a date, or end in an ellipsis
+	elements, images, embeds   float32 // an embed is a script, frame or drawing
+	controls, fields           float32 // a field is a control to type in
+	links, linkedImages        float32 // that lead to another page
+	shares                     float32 // links that pass an address on
+	pagers                     float32 // links that are marked as leading to the previous, next or upper page
+	signUps                    float32 // fields for an email address, a password or a message
 }
 
 func (t *tally) add(u *tally) {
 	*t = tally{
 		t.words + u.words, t.linked + u.linked, t.prose + u.prose, t.code + u.code, t.structured + u.structured,
-		t.blocks + u.blocks, t.stops + u.stops, t.images + u.images, t.controls + u.controls, t.prices + u.prices,
+		t.blocks + u.blocks, t.headings + u.headings, t.stops + u.stops, t.prices + u.prices, t.dates + u.dates, t.cutOff + u.cutOff,
+		t.elements + u.elements, t.images + u.images, t.embeds + u.embeds, t.controls + u.controls, t.fields + u.fields,
+		t.links + u.links, t.linkedImages + u.linkedImages, t.shares + u.shares, t.pagers + u.pagers, t.signUps + u.signUps,
 	}
 }
 
 const (
+	maxInline    = 4  // inline elements of a block whose names the model reads
 	minProse     = 12 // unlinked words that make a block prose
 	maxTextTerms = 24 // words of a block that the model reads
 	maxNameTerms = 16
@@ -66,7 +79,8 @@ const (
 // A Reader makes outlines.
 type Reader struct {
 	// Term returns the number of a lower-case word, if it has one. A name, which
-	// is a tag or a word of a class, id or role, begins with a dot.
+	// is a tag or a word of a class, id or role, begins with a dot, and
+	// a word of a link's path with a slash.
 	Term func(word []byte) (int32, bool)
 	// OnText, if set, gets each piece of text with the element whose block it is in.
 	OnText func(block *html.Node, text string)
@@ -75,14 +89,18 @@ type Reader struct {
 type reading struct {
 	Reader
 	*Outline
-	view           View
-	title, summary map[uint32]bool // the words of <title> and of the description
-	pending        []int32         // the text terms of the boxes that are open
-	word           []byte
+	view                       View
+	title, summary             map[uint32]bool // the words of <title> and of the description
+	pendingText, pendingInline []int32         // the terms of the boxes that are open
+	word                       []byte
 }
 
 // style is what the inline elements around a text say of it.
-type style struct{ linked, jump, bold, code, whole bool }
+type style struct {
+	linked, jump, bold, italic, code, whole bool
+	leadsAway                               bool // it is in a link to another page
+	inlineFrom                              int  // where the block's terms begin in pendingInline
+}
 
 // Read outlines the page under root.
 func (r Reader) Read(root *html.Node, view View) *Outline {
@@ -94,22 +112,18 @@ func (r Reader) Read(root *html.Node, view View) *Outline {
 	return s.Outline
 }
 
-func (r *reading) wordSet(text string) map[uint32]bool {
-	set := map[uint32]bool{}
-	r.eachWord(text, func(rune) { set[uint32(xxh3.Hash(r.word))] = true })
-	return set
-}
-
 func (r *reading) readBox(n *html.Node, parent int32, s style) {
-	at, pendingFrom := int32(len(r.boxes)), len(r.pending)
+	at, textFrom := int32(len(r.boxes)), len(r.pendingText)
+	s.inlineFrom = len(r.pendingInline)
 	r.boxes, r.Nodes = append(r.boxes, box{parent: parent, tag: n.DataAtom, level: uint8(HeadingLevel(n))}), append(r.Nodes, n)
-	s.whole = n.DataAtom == atom.Pre || n.DataAtom == atom.Table && IsGrid(n)
+	s.whole = n.DataAtom == atom.Pre || IsListing(n) || n.DataAtom == atom.Table && IsGrid(n)
 	s.code = s.code || IsSignature(n)
 	r.readChildren(n, at, s)
 
 	b := &r.boxes[at]
 	if b.own.words > 0 {
-		b.own.blocks = 1
+		b.own.blocks, b.own.headings = 1, one(b.level > 0)
+		b.titleLinks += one(b.own.linked-b.jumps >= max(3, 0.8*b.own.words) || b.level > 0 && b.own.linked == b.own.words)
 		if unlinked := b.own.words - b.own.linked; unlinked >= minProse {
 			b.own.prose = unlinked
 		}
@@ -120,17 +134,28 @@ func (r *reading) readBox(n *html.Node, parent int32, s style) {
 	}
 	if at > 0 {
 		r.boxes[parent].all.add(&b.all)
-		if b.all.words == 0 && landmarkOf(n, 0)&(inMain|inNav|inFurniture) == 0 { // a picture goes with its parent
-			r.boxes, r.Nodes = r.boxes[:at], r.Nodes[:at]
+		r.boxes[parent].titleLinks += b.titleLinks
+		if b.all.words == 0 && !b.isBanner() && landmarkOf(n, 0)&(inMain|inNav|inFurniture) == 0 { // a picture goes with its parent
+			r.boxes, r.Nodes, r.pendingInline = r.boxes[:at], r.Nodes[:at], r.pendingInline[:s.inlineFrom]
 			return
 		}
 	}
 	b.end = int32(len(r.boxes))
-	b.text.from = int32(len(r.terms))
-	r.terms, r.pending = append(r.terms, r.pending[pendingFrom:]...), r.pending[:pendingFrom]
-	b.text.to = int32(len(r.terms))
-	r.readNames(n)
-	b.names = span{b.text.to, int32(len(r.terms))}
+	b.text, b.inline = r.store(&r.pendingText, textFrom), r.store(&r.pendingInline, s.inlineFrom)
+	r.terms = r.appendNames(r.terms, len(r.terms), n)
+	b.names = span{b.inline.to, int32(len(r.terms))}
+}
+
+// store moves the end of a list of pending terms to the outline.
+func (r *reading) store(pending *[]int32, from int) span {
+	start := int32(len(r.terms))
+	r.terms, *pending = append(r.terms, (*pending)[from:]...), (*pending)[:from]
+	return span{start, int32(len(r.terms))}
+}
+
+// isBanner reports whether a box has nothing but pictures that lead to other pages.
+func (b *box) isBanner() bool {
+	return b.all.words == 0 && b.all.images > 0 && b.all.linkedImages == b.all.images
 }
 
 func (r *reading) readChildren(n *html.Node, at int32, s style) {
@@ -141,29 +166,86 @@ func (r *reading) readChildren(n *html.Node, at int32, s style) {
 		if child.Type != html.ElementNode {
 			continue
 		}
-		inner, own := s, &r.boxes[at].own
-		switch child.DataAtom {
-		case atom.A:
-			href := Attr(child, "href")
-			// A heading that links to itself is no less a heading.
-			inner.jump = strings.HasPrefix(href, "#")
-			inner.linked = href != "" && (!inner.jump || r.boxes[at].level == 0)
-		case atom.B, atom.Strong:
-			inner.bold = true
-		case atom.Code, atom.Pre, atom.Tt, atom.Var, atom.Samp:
-			inner.code = true
-		case atom.Img:
-			own.images++
-		case atom.Input, atom.Button, atom.Select, atom.Textarea:
-			own.controls++
-		}
-		switch {
+		switch inner := r.boxes[at].count(child, s); {
 		case r.view.Hides(child):
 		case !s.whole && (IsBlock(child) || holdsBlock(child)):
 			r.readBox(child, at, inner)
 		default:
+			r.readInline(child, &r.boxes[at], s.inlineFrom)
 			r.readChildren(child, at, inner)
 		}
+	}
+}
+
+// count notes an element of b, and returns the style inside it.
+func (b *box) count(n *html.Node, s style) style {
+	b.own.elements++
+	switch n.DataAtom {
+	case atom.A:
+		href := Attr(n, "href")
+		// A heading that links to itself is no less a heading.
+		s.jump = strings.HasPrefix(href, "#")
+		s.linked = href != "" && (!s.jump || b.level == 0)
+		s.leadsAway = href != "" && !s.jump && !isPicture(href)
+		b.own.links += one(s.leadsAway)
+		b.own.pagers += one(turnsPage(n))
+		b.own.shares += one(passesAddressOn(href))
+	case atom.B, atom.Strong:
+		s.bold = true
+	case atom.I, atom.Em:
+		s.italic = true
+	case atom.Code, atom.Pre, atom.Tt, atom.Var, atom.Samp:
+		s.code = true
+	case atom.Img:
+		b.own.images++
+		b.own.linkedImages += one(s.leadsAway)
+	case atom.Time:
+		b.own.dates = 1
+	case atom.Script, atom.Iframe, atom.Svg, atom.Ins:
+		b.own.embeds++
+	case atom.Input, atom.Button, atom.Select, atom.Textarea:
+		b.own.controls++
+		kind := Attr(n, "type")
+		b.own.fields += one(n.DataAtom == atom.Textarea || n.DataAtom == atom.Input && (kind == "" || kind == "text" || kind == "email" || kind == "password"))
+		b.own.signUps += one(kind == "email" || kind == "password" || kind != "hidden" && strings.Contains(strings.ToLower(Attr(n, "name")), "mail") || n.DataAtom == atom.Textarea && n.FirstChild == nil && Attr(n, "name") != "")
+	}
+	return s
+}
+
+func turnsPage(a *html.Node) bool {
+	switch strings.ToLower(cmp.Or(Attr(a, "accesskey"), Attr(a, "rel"))) {
+	case "p", "n", "u", "prev", "previous", "next", "up":
+		return true
+	}
+	return false
+}
+
+func isPicture(href string) bool {
+	href, _, _ = strings.Cut(href, "?")
+	switch strings.ToLower(path.Ext(href)) {
+	case ".jpg", ".jpeg", ".png", ".gif", ".webp", ".avif", ".svg":
+		return true
+	}
+	return false
+}
+
+// passesAddressOn recognises the link of a share button, whose query holds an address.
+func passesAddressOn(href string) bool {
+	target, query, _ := strings.Cut(href, "?")
+	return target == "mailto:" || strings.Contains(query, "=http") || strings.Contains(query, "%2F%2F") || strings.HasPrefix(query, "share=")
+}
+
+func (r *reading) readInline(n *html.Node, b *box, from int) {
+	if b.inlines == maxInline || b.own.words > maxTextTerms || n.FirstChild == nil {
+		return
+	}
+	b.inlines++
+	r.pendingInline = r.appendNames(r.pendingInline, from, n)
+	if href := Attr(n, "href"); href != "" {
+		if _, rest, isAbsolute := strings.Cut(href, "//"); isAbsolute {
+			_, href, _ = strings.Cut(rest, "/")
+		}
+		r.pendingInline = r.appendParts(r.pendingInline, from, '/', href[:min(len(href), 24)])
 	}
 }
 
@@ -174,99 +256,6 @@ func holdsBlock(n *html.Node) bool {
 		}
 	}
 	return false
-}
-
-func (r *reading) readText(at int32, text string, s style) {
-	if text = strings.TrimSpace(text); text == "" {
-		return
-	}
-	if r.OnText != nil {
-		r.OnText(r.Nodes[at], text)
-	}
-	b := &r.boxes[at]
-	before := b.own.words
-	r.eachWord(text, func(first rune) {
-		hash := uint32(xxh3.Hash(r.word))
-		b.digest = b.digest*31 + hash
-		b.capitals += one(unicode.IsUpper(first))
-		b.numbers += one(unicode.IsDigit(first))
-		if b.own.words++; b.own.words > maxTextTerms {
-			return
-		}
-		b.titleWords += one(r.title[hash])
-		b.summaryWords += one(r.summary[hash])
-		if unicode.IsDigit(first) {
-			return
-		}
-		if term, ok := r.Term(r.word); ok {
-			r.pending = append(r.pending, term)
-		}
-	})
-	words := b.own.words - before
-	b.own.linked += words * one(s.linked)
-	b.own.code += words * one(s.code)
-	b.jumps += words * one(s.jump)
-	b.bold += words * one(s.bold)
-	for _, c := range text {
-		switch c {
-		case '.', ',', '?', '!', '。', '，', '、', '।', '،':
-			b.own.stops++
-		case '$', '€', '£', '¥', '₹':
-			b.own.prices = 1
-		}
-	}
-	last, _ := utf8.DecodeLastRuneInString(text)
-	b.endsInStop = strings.ContainsRune(".?!:。？！।", last)
-}
-
-// eachWord puts each word of text in r.word, in lower case, and calls f with
-// its first letter. In scripts without spaces, a few letters count as a word.
-func (r *reading) eachWord(text string, f func(first rune)) {
-	var first rune
-	flush := func() {
-		if len(r.word) > 0 {
-			f(first)
-			r.word = r.word[:0]
-		}
-	}
-	r.word = r.word[:0]
-	for _, c := range text {
-		if len(r.word) == 0 {
-			first = c
-		}
-		switch {
-		case 'a' <= c && c <= 'z' || '0' <= c && c <= '9':
-			r.word = append(r.word, byte(c))
-		case unicode.IsLetter(c) || c >= utf8.RuneSelf && unicode.IsMark(c):
-			r.word = utf8.AppendRune(r.word, unicode.ToLower(c))
-			if c >= 0x2e80 && c < 0xa000 && len(r.word) >= 6 || unicode.Is(unicode.Thai, c) && len(r.word) >= 12 {
-				flush()
-			}
-		default:
-			flush()
-		}
-	}
-	flush()
-}
-
-// readNames adds the terms of an element's names: "postBody-2" has "post" and "body".
-func (r *reading) readNames(n *html.Node) {
-	from := len(r.terms)
-	for _, name := range []string{n.Data, Attr(n, "role"), Attr(n, "id"), Attr(n, "itemprop"), Attr(n, "aria-label"), Attr(n, "data-testid"), Attr(n, "class")} {
-		r.word = append(r.word[:0], '.')
-		for i := 0; i <= len(name) && len(r.terms)-from < maxNameTerms; i++ {
-			isLetter := i < len(name) && 'a' <= name[i]|0x20 && name[i]|0x20 <= 'z'
-			if len(r.word) > 1 && (!isLetter || name[i] < 'a' && name[i-1] >= 'a') {
-				if term, ok := r.Term(r.word); ok && !slices.Contains(r.terms[from:], term) {
-					r.terms = append(r.terms, term)
-				}
-				r.word = r.word[:1]
-			}
-			if isLetter {
-				r.word = append(r.word, name[i]|0x20)
-			}
-		}
-	}
 }
 
 func one(is bool) float32 {

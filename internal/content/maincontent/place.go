@@ -89,6 +89,9 @@ func (r *reading) link() {
 		if 2*b.all.words <= r.boxes[0].all.words {
 			own &^= inContent
 		}
+		if b.isPager() {
+			own |= inFurniture
+		}
 		if _, ok := r.view.concealed[n]; ok {
 			own |= inConcealed
 		}
@@ -110,7 +113,8 @@ func (r *reading) link() {
 			b.level = parent.level
 		}
 		class, _, _ := strings.Cut(strings.TrimSpace(Attr(n, "class")), " ")
-		b.shape = parent.shape*31 + uint32(b.tag) + uint32(xxh3.HashString(strings.TrimRight(class, "0123456789")))
+		b.look = uint32(b.tag) + uint32(xxh3.HashString(strings.TrimRight(class, "0123456789")))
+		b.shape = parent.shape*31 + b.look
 		if b.own.words == 0 {
 			continue
 		}
@@ -128,6 +132,13 @@ func (r *reading) link() {
 		b.unitWords += b.own.words * one(b.within&inUnit != 0)
 		r.boxes[b.parent].unitWords += b.unitWords
 	}
+}
+
+// isPager recognises a row of links such as "Previous", "Up" and "Next".
+func (b *box) isPager() bool {
+	const longest = 50 // words
+	all := &b.all
+	return all.words < longest && all.prose+all.headings == 0 && (all.pagers > 1 || all.pagers == 1 && all.linked == all.words) && all.links <= all.pagers+3
 }
 
 // isUnit reports whether the markup says that the parts of n belong together, however short they are.

@@ -96,7 +96,7 @@ func isTextless(n *html.Node) bool {
 	case atom.Option:
 		return len(leadingText(n)) < 2*minRevealed && !holdsBlock(n) // else it was left open, and holds the page
 	case atom.Noscript:
-		return asksForScripts(n)
+		return asksForScripts(n) || strings.HasPrefix(strings.TrimSpace(leadingText(n)), "<") // a browser that saved the page escaped the markup
 	case atom.Template:
 		return Attr(n, "shadowrootmode") == ""
 	}

@@ -84,3 +84,8 @@ func IsFormula(n *html.Node) bool {
 
 // IsSignature recognises the declaration that heads an entry of an API's reference.
 func IsSignature(n *html.Node) bool { return HasClass(n, "sig", "code-header") }
+
+// IsListing recognises a block of code that has no <pre>, as Doxygen writes it.
+func IsListing(n *html.Node) bool {
+	return n.FirstChild != nil && HasClass(n, "fragment") && HasClass(n.FirstChild, "line")
+}

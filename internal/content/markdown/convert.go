@@ -1,7 +1,6 @@
 package markdown
 
 import (
-	"cmp"
 	"errors"
 	"regexp"
 	"strings"
@@ -133,7 +132,7 @@ func (c *converter) generic(n *html.Node, x context) {
 		c.alert(n, kind, x)
 	case n.DataAtom == atom.Dl:
 		c.listOf(n, x)
-	case hasClass(n, "fragment") && hasClass(cmp.Or(n.FirstChild, n), "line"): // Doxygen's code has no <pre>
+	case maincontent.IsListing(n):
 		c.codeBlock(n, x)
 	case hasClass(n, "lazy-image-placeholder") || n.Data == "amp-img":
 		c.image(n, x)

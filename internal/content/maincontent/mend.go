@@ -1,0 +1,78 @@
+package maincontent
+
+import "slices"
+
+// mend corrects a choice that was made by counting words, where a reader would miss or mind even a few.
+func (f *Features) mend(keep []bool) {
+	f.fillFlows(keep)
+	if f.headline > 0 && f.boxes[f.headline].isHeadline() {
+		keep[f.headline] = true
+	}
+	f.keepHeadings(keep)
+	if f.kind&isThread != 0 {
+		f.keepAuthors(keep)
+	}
+	f.dropBanners(keep)
+}
+
+// fillFlows keeps the plain text that lies between two kept paragraphs of one parent, whatever it is called.
+func (f *Features) fillFlows(keep []bool) {
+	for parent := range int32(len(f.boxes)) {
+		first, last := f.firstAndLast(parent, func(child int32) bool { return keep[child] && f.boxes[child].own.prose > 0 })
+		for child := range f.children(parent) {
+			if first < child && child < last && f.isPlainText(child) {
+				for i := child; i < f.boxes[child].end; i++ {
+					keep[i] = keep[i] || f.boxes[i].within&inNav == 0
+				}
+			}
+		}
+	}
+}
+
+// isPlainText reports whether a box is there to be read: it asks for nothing, and does not mainly lead elsewhere.
+func (f *Features) isPlainText(i int32) bool {
+	all := &f.boxes[i].all
+	return all.prose > 0 && 3*all.linked < all.words && all.controls+all.shares+all.linkedImages == 0 && f.series[i].teaserWords == 0
+}
+
+// isHeadline tells a heading that names the page from a logo that leads home.
+func (b *box) isHeadline() bool {
+	return b.own.linked < b.own.words || b.within&(inMain|inArticle) != 0
+}
+
+// keepHeadings keeps the heading of text that is kept, even if it reads "Share" or "Comments".
+func (f *Features) keepHeadings(keep []bool) {
+	for k := len(f.Blocks) - 1; k > 0; k-- {
+		heading, next := &f.boxes[f.Blocks[k-1]], &f.boxes[f.Blocks[k]]
+		if heading.level > 0 && (next.level == 0 || next.level > heading.level) && keep[f.Blocks[k]] && keep[heading.parent] && f.holds(heading.parent, f.Blocks[k]) {
+			keep[f.Blocks[k-1]] = true
+		}
+	}
+}
+
+// keepAuthors keeps the name above each post of a thread, which is too short to pay for itself.
+func (f *Features) keepAuthors(keep []bool) {
+	const longestName, reach = 3, 8 // in words, and in blocks before the post
+	author := -1
+	for k, i := range f.Blocks {
+		b := &f.boxes[i]
+		isName := b.within&inAuthor != 0 && b.own.words <= longestName && b.own.linked > 0
+		switch {
+		case isName && (author < 0 || k-author > reach):
+			author = k
+		case keep[i] && b.own.prose > 0 && author >= 0:
+			keep[f.Blocks[author]] = keep[f.Blocks[author]] || k-author <= reach
+			author = -1
+		}
+	}
+}
+
+// dropBanners drops the logos that stand before the content.
+func (f *Features) dropBanners(keep []bool) {
+	first := slices.IndexFunc(f.Blocks, func(i int32) bool { return keep[i] })
+	for i := int32(1); first >= 0 && i < f.Blocks[first]; i++ {
+		if b := &f.boxes[i]; b.isBanner() && b.within&(inMain|inArticle|inFigure) == 0 {
+			keep[i] = false
+		}
+	}
+}

@@ -1,0 +1,78 @@
+package maincontent
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+// sentences are in languages whose words the model mostly does not know.
+var sentences = map[string]string{
+	"English":  "The office publishes the height of the tide for every hour, and the pilots check it against the gauge. ",
+	"Finnish":  "Satamatoimisto julkaisee vuoroveden korkeuden joka tunnille, ja luotsit vertaavat sitä laiturin mittariin ennen lähtöä. ",
+	"Russian":  "Управление порта публикует высоту прилива на каждый час, а лоцманы сверяют её с показаниями прибора на причале. ",
+	"Arabic":   "ينشر مكتب الميناء ارتفاع المد لكل ساعة من السنة، ويقارنه المرشدون بقراءة المقياس على الرصيف قبل الإبحار. ",
+	"Japanese": "港湾事務所は一年の毎時の潮位を公表しており、水先人はそれを岸壁の計器と照らし合わせて確認している。",
+}
+
+// inEachLanguage checks that what markup marks KEEP is kept, and that what it marks STRAY is not.
+// In markup, TEXT stands for a sentence and TITLE for its first few words. A # is a running number.
+func inEachLanguage(t *testing.T, markup string) {
+	t.Helper()
+	for n := 0; strings.Contains(markup, "#"); n++ {
+		markup = strings.Replace(markup, "#", fmt.Sprint(n), 1)
+	}
+	for language, sentence := range sentences {
+		letters := []rune(sentence)
+		got := mainText(t, strings.NewReplacer("TEXT", sentence, "TITLE", string(letters[:len(letters)/3])).Replace(markup))
+		if kept, want := strings.Count(got, "KEEP"), strings.Count(markup, "KEEP"); kept != want || strings.Contains(got, "STRAY") {
+			t.Errorf("%s: %d of %d parts are kept, and %d stray ones", language, kept, want, strings.Count(got, "STRAY"))
+		}
+	}
+}
+
+var (
+	paragraphs = strings.Repeat("<p>KEEP # TEXT TEXT TEXT</p>", 4)
+	menu       = "<div><ul>" + strings.Repeat("<li><a href=/m#>STRAY #</a>", 12) + "</ul></div>"
+)
+
+func TestTextBetweenParagraphsIsKeptWhateverItIsCalled(t *testing.T) {
+	for _, name := range []string{"sidebar", "related", "promo", "share-box", "comments", "footer", "widget"} {
+		t.Run(name, func(t *testing.T) {
+			box := `<div class=` + name + `><p><b>KEEP TITLE</b><p>KEEP TEXT TEXT</div>`
+			inEachLanguage(t, `<meta property=og:type content=article>`+menu+`<div><h1>KEEP TITLE</h1>`+paragraphs+box+paragraphs+`</div>`+menu)
+		})
+	}
+}
+
+func TestAChapterIsKeptWhole(t *testing.T) {
+	pager := `<ul><li><a accesskey=p href=a.html>STRAY</a><li>STRAY TITLE<li><a accesskey=n href=b.html>STRAY</a></ul>`
+	contents := `<div class=toc><dl>` + strings.Repeat(`<dt><a href=s#.html>KEEP # TITLE</a>`, 8) + `</dl></div>`
+	note := `<div class=sidebar><p class=title><b>KEEP TITLE</b><div>KEEP TEXT TEXT</div></div>`
+	inEachLanguage(t, pager+`<div><div><h1>KEEP TITLE</h1></div>`+contents+`<div class=highlights><div>KEEP TEXT</div></div>`+note+
+		`<div><h2>KEEP TITLE</h2>`+paragraphs+note+`</div></div>`+pager)
+}
+
+func TestClutterIsKnownByItsShape(t *testing.T) {
+	for name, clutter := range map[string]string{
+		"teasers":    `<h3>STRAY</h3>` + strings.Repeat(`<div><a href=/a#><img src=#.jpg></a><h4><a href=/a#>STRAY # TITLE</a></h4><p>STRAY # TEXT</div>`, 4),
+		"most read":  `<h3>STRAY</h3><ol>` + strings.Repeat(`<li><a href=/a#>STRAY # TITLE</a>`, 5) + `</ol>`,
+		"share row":  `<span>STRAY</span>` + strings.Repeat(`<a href="https://s#.test/?u=https%3A%2F%2Fh.test">STRAY</a> `, 4),
+		"newsletter": `<h3>STRAY TITLE</h3><p>STRAY TEXT<form><input type=email><button>STRAY</button></form>`,
+		"comments": `<h3>STRAY 4</h3>` + strings.Repeat(`<div><div><img src=#.png><b>STRAY #</b> <time>3.4.2021 14:05</time></div><p>STRAY # TEXT</p><a href=?r=#>STRAY</a></div>`, 4) +
+			`<form><p>STRAY TEXT</p><textarea></textarea><input></form>`,
+	} {
+		article := `<h1>KEEP TITLE</h1>` + paragraphs + paragraphs
+		t.Run(name+" after the article", func(t *testing.T) {
+			inEachLanguage(t, menu+`<div><div>`+article+`</div><div>`+clutter+`</div></div>`+menu)
+		})
+		t.Run(name+" at its end", func(t *testing.T) {
+			inEachLanguage(t, `<meta property=og:type content=article>`+menu+`<article>`+article+`<div>`+clutter+`</div></article>`+menu)
+		})
+	}
+}
+
+func TestAListingKeepsItsTeasers(t *testing.T) {
+	inEachLanguage(t, menu+`<main><h1>KEEP TITLE</h1>`+
+		strings.Repeat(`<div><a href=/a#><img src=#.jpg></a><h2><a href=/a#>KEEP # TITLE</a></h2><p>KEEP # TEXT</div>`, 12)+`</main>`+menu)
+}
