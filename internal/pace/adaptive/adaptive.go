@@ -59,7 +59,7 @@ func (p *Policy) Observe(o *Outcome) Pace {
 	switch {
 	case o.CountsAs == outcome.Served:
 		p.failures.succeed()
-		p.refusals.succeeded(s, int(p.window.cap))
+		p.refusals.succeeded(s, int(p.window.cap), p.terms())
 		p.window.observe(s, p.limited)
 	case o.CountsAs == outcome.Ignored, o.CountsAs == outcome.Refused && p.refusals.refused(s, o, p.terms()), !p.failures.fail(s, o.Kind):
 		p.window.gauge.settle(s)
@@ -105,6 +105,12 @@ func (p *Policy) choose() {
 		concurrency, gap, because, p.limited = c.allowed(), 0, why{cause: atConnections, a: float32(c.allowed())}, true
 	} else if c != nil {
 		concurrency = min(concurrency, c.allowed())
+	}
+	if rate := p.refusals.strays.pace(); rate > 0 && rate*gap < 1 {
+		gap, because, p.limited = 1/rate, why{cause: doubting, a: float32(rate)}, true
+	}
+	if p.refusals.suspected != nil && p.window.gauge.calm.value < slowCall {
+		concurrency = 1 // a window that has closed would refuse them all
 	}
 	if l := p.refusals.limit; l != nil {
 		p.pace.Limit = l.rate

@@ -31,7 +31,8 @@ type limit struct {
 	probe     probe
 
 	closure
-	strays int // doubtful refusals that have come alone, each after a cut
+	strays      int     // refusals that have come alone, each after a cut
+	amongStrays float64 // the successes between those
 }
 
 // A closure is the refusals since the last success.
@@ -71,6 +72,8 @@ const (
 	newLimit = 1.25
 	// Once it has stood for so many requests, a smaller rise is news too.
 	wellKnown = 500
+	// A limit is disproved by more lone refusals than this, each after a cut.
+	mostStrays = 4
 )
 
 // shareOfLimit is held to at each politeness. Arrivals wobble, so none is the whole.
@@ -195,14 +198,17 @@ func (l *limit) afterHold(cycleRate float64, closed bool) float64 {
 	return min(l.doubt(rate, cycleRate, held), l.pace)
 }
 
-// doubt tests whether lone doubtful refusals come from a limit at all. The pace falls
+// doubt tests whether lone refusals come from a limit at all. The pace falls
 // by a step each time, neither more nor less, and a real limit is soon met.
 func (l *limit) doubt(rate, cycleRate float64, held run) float64 {
 	const quietRun = 2000 // shows that the pace made a difference
 	switch {
-	case l.kind == outcome.Refused || l.unbroken >= closedAfter || held.count > quietRun:
-		l.strays = 0
+	case l.unbroken >= closedAfter || held.count > quietRun:
+		l.strays, l.amongStrays = 0, 0
+	case l.kind == outcome.Refused && (held.count < 10 || cycleRate*l.lastCycle.length > l.lastCycle.count):
+		// A 429 is believed while we are served no less than before the last one.
 	case held.count >= 3 && cycleRate > l.pace/2: // or the bucket was plainly short
+		l.amongStrays += held.count
 		if l.strays++; l.strays > 1 {
 			rate = min(rate, 0.85*l.pace)
 		}
@@ -212,7 +218,7 @@ func (l *limit) doubt(rate, cycleRate float64, held run) float64 {
 }
 
 // disproved reports that refusals have gone on through several cuts.
-func (l *limit) disproved() bool { return l.strays > 4 }
+func (l *limit) disproved() bool { return l.strays > mostStrays }
 
 // reopen holds just below the rate.
 func (l *limit) reopen(now float64) {
@@ -228,7 +234,7 @@ func (l *limit) recount(now float64) { l.steps = [3]tally{{since: now}, {since: 
 // refill a little, which loses nothing and spares a closed window some knocks.
 func (l *limit) delay() float64 {
 	const longestRest = 8
-	if l.kind != outcome.Refused && (l.kind != outcome.Unavailable || l.unbroken == 1) {
+	if l.strays > 1 && l.unbroken == 1 || l.kind != outcome.Refused && (l.kind != outcome.Unavailable || l.unbroken == 1) {
 		return 1 / l.pace // it may be no limit, and package health is finding out
 	}
 	return max(1/l.pace, min(l.burst()/l.pace/4*float64(min(l.unbroken, 2)), longestRest))

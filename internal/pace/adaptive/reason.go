@@ -24,6 +24,7 @@ const (
 	atConnections
 	holding
 	probing
+	doubting
 	resumed
 )
 
@@ -47,6 +48,8 @@ func (w why) String() string {
 		return "holding at " + figure(w.a) + "/s: refused above " + figure(w.b) + "/s"
 	case probing:
 		return "trying " + figure(w.a) + "/s: was refused above " + figure(w.b) + "/s"
+	case doubting:
+		return "easing to " + figure(w.a) + "/s, to see whether refusals end"
 	case resumed:
 		return "carrying on at the saved pace"
 	}

@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/autothrottle/autothrottle/internal/pace/health"
-	"github.com/autothrottle/autothrottle/internal/pace/outcome"
 )
 
 // refusals learns a limit from refusals: on connections, or else on the rate.
@@ -12,11 +11,12 @@ type refusals struct {
 	// At most one of these is set, and neither until the server refuses.
 	connections *connections
 	limit       *limit
-	before      *refusals // as they were when refusals were last upheld
+	// suspected is the limit that the latest refusals would teach, until the next success.
+	suspected *limit
+	before    *refusals // as they were when refusals were last upheld
 
-	served       tally   // since the latest silence, or since a limit was forgotten
-	straysUntil  float64 // until then, a doubtful refusal is an error like any other
-	strayScore   float64
+	served       tally // since the latest silence, or since a limit was forgotten
+	strays       strays
 	mostAdmitted int // in flight at once
 }
 
@@ -27,12 +27,12 @@ type terms struct {
 	refusedRate float64 // the one that drew the first refusal
 }
 
-// A finding that no rate explains the refusals is trusted for so many seconds.
-const strayTime = 600
-
 // recount begins afresh after a silence: a run with one in it proves too little.
 func (r *refusals) recount(now float64) {
 	r.served = tally{since: now}
+	if r.suspected == nil {
+		r.strays.endTrial()
+	}
 	if r.limit != nil && r.limit.unbroken == 0 { // or the silence was our pause
 		r.limit.recount(now)
 	}
@@ -53,13 +53,15 @@ func (r *refusals) review(s *sample, f *health.Advice) {
 
 // refused learns from a refusal, unless it is a stray.
 func (r *refusals) refused(s *sample, o *Outcome, t terms) bool {
-	doubtful := o.Kind != outcome.Refused
-	if r.strayScore++; doubtful && s.at < r.straysUntil && r.strayScore < 2*burstScore {
+	if r.strays.count(s.at) {
 		return false
 	}
-	r.straysUntil = 0
 	if r.before == nil {
 		r.before = &refusals{limit: clone(r.limit), connections: clone(r.connections)}
+	}
+	if r.suspected != nil {
+		r.suspect(s, o, r.suspected)
+		return true
 	}
 	if r.limit == nil {
 		t.refusedRate = r.finalRate(s.sent, t.refusedRate)
@@ -72,10 +74,25 @@ func (r *refusals) refused(s *sample, o *Outcome, t terms) bool {
 		if r.served.count < fewServed { // that was a rate limit too, and met at a better pace
 			t.refusedRate = r.connections.refusedRate
 		}
-		r.connections, r.limit = nil, &limit{terms: t, cycle: r.served}
+		r.connections = nil
+		r.suspect(s, o, &limit{terms: t, cycle: r.served})
+		return true
 	}
 	r.limit.refused(s, o.Wait.Seconds(), o.Kind)
 	return true
+}
+
+// suspect shows a refusal to l, which takes effect only if this is no stray. A long
+// ordered wait is too dear to risk again, and other kinds have had health's own trial.
+func (r *refusals) suspect(s *sample, o *Outcome, l *limit) {
+	l.refused(s, o.Wait.Seconds(), o.Kind)
+	if r.strays.dense() || o.Wait.Seconds() > longPause || !o.Kind.Refusal() {
+		r.limit, r.suspected = l, nil
+		r.strays.endTrial()
+	} else if r.suspected == nil {
+		r.suspected = l
+		r.strays.try(s, l.refusedRate)
+	}
 }
 
 // finalRate is the rate at the end of a run that may have been speeding up, and
@@ -97,13 +114,22 @@ func clone[T any](p *T) *T {
 	return new(*p)
 }
 
-func (r *refusals) succeeded(s *sample, maxConcurrency int) {
+func (r *refusals) succeeded(s *sample, maxConcurrency int, t terms) {
 	if c := r.connections; c != nil && c.closed && s.sent >= c.incidentAt {
 		r.served = tally{since: s.sent}
 	}
 	r.served.count++
 	r.mostAdmitted = max(r.mostAdmitted, s.load)
-	r.strayScore = max(r.strayScore-successDrain, 0)
+	if l := r.suspected; l != nil && s.sent < l.knownAt {
+		l.succeeded(s)
+	} else {
+		r.suspected = nil
+	}
+	if rate := r.strays.succeeded(); rate > 0 {
+		r.connections, r.suspected, r.limit = nil, nil, resumeLimit(s.at, rate, t)
+		r.limit.since, r.limit.strays = r.served.since, mostStrays-1 // the quiet may have been luck
+		r.limit.planProbe(s.at)
+	}
 	if c := r.connections; c != nil {
 		if c.succeeded(s); c.safe >= maxConcurrency {
 			r.connections = nil
@@ -115,10 +141,12 @@ func (r *refusals) succeeded(s *sample, maxConcurrency int) {
 		r.forget(s.at)
 	case l.disproved():
 		r.forget(s.at)
-		r.straysUntil, r.strayScore, r.before = s.at+strayTime, 0, nil
+		r.strays.refusals, r.strays.served.count, r.before = float64(l.strays), l.amongStrays, nil
+		r.strays.confirm(s.at)
 	}
 }
 
 func (r *refusals) forget(now float64) {
-	r.limit, r.connections, r.served = nil, nil, tally{since: now}
+	r.limit, r.suspected, r.connections, r.served = nil, nil, nil, tally{since: now}
+	r.strays.endTrial()
 }

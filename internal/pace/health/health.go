@@ -30,6 +30,8 @@ type Event struct {
 	Declined bool
 	// Awaited says that callers wait for this host, who need to know soon when it is back.
 	Awaited bool
+	// AtLimit says that the policy has learned a rate limit.
+	AtLimit bool
 }
 
 // countsAs is what a policy should take an answer for, if nothing else is known of it.

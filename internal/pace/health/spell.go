@@ -91,7 +91,7 @@ func doubled(first time.Duration, times int) time.Duration { return first << min
 // backoff is the pause after an outright refusal.
 func (c *hearing) backoff() time.Duration {
 	doublings := c.spell.attempts - 1
-	if c.Event.Kind == outcome.Unavailable || doublings == 0 && c.lone >= manyLone && c.density < dense {
+	if c.Event.Kind == outcome.Unavailable || doublings == 0 && c.lone >= manyLone && c.density < dense && !c.AtLimit {
 		doublings-- // a lone 503 may be any passing fault, and so may a 429 where they always come alone
 	}
 	if c.Event.Wait > 0 || doublings < 0 {
