@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/autothrottle/autothrottle/internal/redact"
 )
 
 // A SettingError names an invalid setting.
@@ -15,7 +17,7 @@ type SettingError struct {
 
 func (e *SettingError) Error() string {
 	if e.Host != "" {
-		return fmt.Sprintf("autothrottle: %s for %q %s", e.Name, e.Host, e.Problem)
+		return fmt.Sprintf("autothrottle: %s for %q %s", e.Name, redact.Key(e.Host), e.Problem)
 	}
 	return fmt.Sprintf("autothrottle: %s %s", e.Name, e.Problem)
 }
@@ -34,14 +36,14 @@ type DeadlineError struct {
 func (e *DeadlineError) Error() string {
 	if e.OpenBodies > 0 {
 		return fmt.Sprintf("autothrottle: %q: deadline exceeded while waiting for a place in flight, with %d held by response bodies "+
-			"that are still open: close each body, or raise MaxConcurrency if they are streams", e.Key, e.OpenBodies)
+			"that are still open: close each body, or raise MaxConcurrency if they are streams", redact.Key(e.Key), e.OpenBodies)
 	}
 	if left := e.Deadline.Sub(e.Turn); left > 0 {
 		return fmt.Sprintf("autothrottle: %q: the request's turn leaves only %v before its deadline",
-			e.Key, left.Round(time.Millisecond))
+			redact.Key(e.Key), left.Round(time.Millisecond))
 	}
 	return fmt.Sprintf("autothrottle: %q: the request's turn comes %v after its deadline",
-		e.Key, e.Turn.Sub(e.Deadline).Round(time.Millisecond))
+		redact.Key(e.Key), e.Turn.Sub(e.Deadline).Round(time.Millisecond))
 }
 
 // Unwrap returns [context.DeadlineExceeded].
@@ -60,7 +62,7 @@ type PausedError struct {
 
 func (e *PausedError) Error() string {
 	return fmt.Sprintf("autothrottle: %q is paused until %s (%s), beyond the longest wait allowed",
-		e.Key, e.Until.UTC().Format(time.RFC3339), e.Reason)
+		redact.Key(e.Key), e.Until.UTC().Format(time.RFC3339), e.Reason)
 }
 
 // An UnavailableError says that a request was not sent because its host has been down
@@ -80,10 +82,10 @@ func (e *UnavailableError) Error() string {
 		state = "has refused every request"
 	}
 	if e.Err != nil {
-		cause = ": " + e.Err.Error()
+		cause = ": " + redact.Text(e.Err.Error())
 	}
 	return fmt.Sprintf("autothrottle: %q %s since %s, and is not asked again before %s%s",
-		e.Key, state, e.Since.UTC().Format(time.RFC3339), e.RetryAt.UTC().Format(time.RFC3339), cause)
+		redact.Key(e.Key), state, e.Since.UTC().Format(time.RFC3339), e.RetryAt.UTC().Format(time.RFC3339), cause)
 }
 
 // Unwrap returns Err.
@@ -98,7 +100,7 @@ type CostError struct {
 }
 
 func (e *CostError) Error() string {
-	return fmt.Sprintf("autothrottle: %q: a cost of %d can never fit a quota of %d", e.Key, e.Cost, e.Limit)
+	return fmt.Sprintf("autothrottle: %q: a cost of %d can never fit a quota of %d", redact.Key(e.Key), e.Cost, e.Limit)
 }
 
 // A QueueFullError says that a request was not sent because
@@ -109,5 +111,5 @@ type QueueFullError struct {
 }
 
 func (e *QueueFullError) Error() string {
-	return fmt.Sprintf("autothrottle: %q: the queue is full, with %d waiting", e.Key, e.MaxWaiting)
+	return fmt.Sprintf("autothrottle: %q: the queue is full, with %d waiting", redact.Key(e.Key), e.MaxWaiting)
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/autothrottle/autothrottle/internal/redact"
 )
 
 // A plan is a Throttle's settings as they were given, checked, and with the
@@ -86,7 +88,7 @@ func (p *plan) entryFor(key, host string) string {
 func (p *plan) ambiguity(to target) error {
 	if names := p.aliasesFor(to.key, to.host); len(names) > 1 {
 		return &SettingError{Host: names[0], Name: "Hosts", Problem: fmt.Sprintf(
-			"and for %q name one slot, %q: keep one entry, or tell them apart with Transport.Key", names[1], to.key)}
+			"and for %q name one slot, %q: keep one entry, or tell them apart with Transport.Key", redact.Key(names[1]), redact.Key(to.key))}
 	}
 	return nil
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/autothrottle/autothrottle/internal/redact"
 )
 
 // SlotStatus is one slot at one moment.
@@ -30,7 +32,7 @@ type SlotStatus struct {
 
 // String describes the slot in one line, for a log.
 func (s SlotStatus) String() string {
-	return fmt.Sprintf("%s: %d of %d in flight, %d waiting, %v apart (%s)", s.Key, s.InFlight, s.Concurrency, s.Waiting, s.Delay, s.Reason)
+	return fmt.Sprintf("%s: %d of %d in flight, %d waiting, %v apart (%s)", redact.Key(s.Key), s.InFlight, s.Concurrency, s.Waiting, s.Delay, s.Reason)
 }
 
 // Snapshot returns the status of all slots, sorted by key.

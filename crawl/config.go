@@ -100,8 +100,8 @@ type Config struct {
 	// It is called concurrently, before OnPage, and only with Dedupe.
 	DedupeBy func(*Page) []byte
 	// FollowActions follows links that may act, such as those to log out or delete,
-	// and nofollow links. They are otherwise left alone wherever the crawl sends
-	// Cookies, a Jar, a password or a header such as Authorization.
+	// and nofollow links. They are otherwise left alone wherever the crawl is signed in: by
+	// Cookies, a Jar, a Login, a password, a header such as Authorization, or a form that it has posted.
 	FollowActions bool
 	// SkipOutside keeps a link check (see OnBadLink) from requesting links to other hosts.
 	SkipOutside bool
@@ -166,6 +166,8 @@ type Config struct {
 	// Cookies are put in the crawl's own jar. Each needs a Domain, which with a
 	// leading dot includes its subdomains. They are not saved.
 	Cookies []*http.Cookie
+	// Login, unless it is zero, signs the crawl in through a form.
+	Login Login
 	// Network replaces parts of the machine's network.
 	Network Network
 
@@ -258,7 +260,8 @@ type HostConfig struct {
 	MaxPages int
 	// MaxBandwidth replaces [Config.MaxHostBandwidth].
 	MaxBandwidth int64
-	// Header is added to this host's requests, over [Config.Header].
+	// Header is added to this host's requests, over [Config.Header]. One that may hold a secret goes only to
+	// the start URLs' origins or, for another host, not over plain http in a crawl that began on https.
 	Header http.Header
 }
 

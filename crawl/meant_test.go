@@ -154,7 +154,7 @@ func TestSignedInCrawlLeavesActionsAlone(t *testing.T) {
 			w.on("a.test/a", links)
 			w.on("a.test/go", redirect("/signout"))
 			o := w.crawl(c.cfg, "a.test/")
-			equal(t, name+": requests", len(w.asked("*")), c.asked)
+			equal(t, name+": requests", len(w.asked("*"))-len(w.asked("a.test/"))+1, c.asked) // a 404 has the session tested there
 			equal(t, name+": links cut", o.Cut[crawl.LimitActions], c.cut)
 		})
 	}
@@ -167,7 +167,10 @@ func TestRedirectsToSignInAreCounted(t *testing.T) {
 		w.on("a.test/b", redirect("//sso.test/users/sign_in?to=b"))
 		w.on("a.test/c", redirect("/blog/login-tips"))
 		w.on("a.test/login", redirect("/login/"))
-		equal(t, "notices", w.crawl(crawl.Config{}, "a.test/").Notices[crawl.NoticeSignIn], 2)
+		w.on("a.test/login/", html("<form method=post><input type=password name=pw></form>"))
+		o := w.crawl(crawl.Config{}, "a.test/")
+		equal(t, "signed out", o.Results[crawl.SignedOut], 2)
+		equal(t, "unanswered", o.Unanswered, 0)
 	})
 }
 

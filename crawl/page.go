@@ -69,6 +69,8 @@ type Request struct {
 	Exempt bool
 	// Tag comes back in [Page.Request], to tell kinds of page apart or to carry a value.
 	Tag string
+
+	password bool // Body holds one
 }
 
 // IsHTML reports whether the page is HTML, by its Content-Type or, without one, its start.
@@ -127,7 +129,7 @@ func (p *Page) Follow(r Request) error {
 	if err != nil {
 		return fmt.Errorf("cannot follow %w", err)
 	}
-	own.Exempt, own.Tag = r.Exempt, r.Tag
+	own.Exempt, own.Tag, own.Password = r.Exempt, r.Tag, r.password
 	p.read.Follow(u, own, r.Priority)
 	return nil
 }

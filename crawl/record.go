@@ -3,7 +3,6 @@ package crawl
 import (
 	"time"
 
-	"github.com/autothrottle/autothrottle/internal/engine/credentials"
 	"github.com/autothrottle/autothrottle/internal/engine/linkcheck"
 	"github.com/autothrottle/autothrottle/internal/engine/reader"
 	"github.com/autothrottle/autothrottle/internal/engine/rendering"
@@ -155,7 +154,6 @@ const (
 	NoticeUnread          = reader.NoticeUnread            // a large body that was not downloaded; see SkipMedia
 	NoticeFragmentsUnread = reader.NoticeFragmentsUnread   // a page whose fragments could not be checked
 	NoticeListCut         = reader.NoticeListCut           // a page that failed, so that Next could not go on
-	NoticeSignIn          = credentials.NoticeSignIn       // a URL that led to a sign-in page
 	NoticeShell           = rendering.NoticeShell          // a page that needs a Renderer
 	NoticePartDisallowed  = rendering.NoticePartDisallowed // rendered without a part that robots.txt forbids
 	NoticePartFailed      = rendering.NoticePartFailed     // rendered without a part that could not be fetched

@@ -20,6 +20,7 @@ import (
 	"github.com/autothrottle/autothrottle/internal/engine/retry"
 	"github.com/autothrottle/autothrottle/internal/engine/scheduler"
 	"github.com/autothrottle/autothrottle/internal/engine/scope"
+	"github.com/autothrottle/autothrottle/internal/engine/session"
 	"github.com/autothrottle/autothrottle/internal/engine/task"
 	"github.com/autothrottle/autothrottle/internal/engine/trap"
 	"github.com/autothrottle/autothrottle/internal/engine/worker"
@@ -28,6 +29,7 @@ import (
 	"github.com/autothrottle/autothrottle/internal/net/fetch"
 	"github.com/autothrottle/autothrottle/internal/net/guard"
 	"github.com/autothrottle/autothrottle/internal/net/lag"
+	"github.com/autothrottle/autothrottle/internal/redact"
 )
 
 const (
@@ -80,7 +82,7 @@ func (c *Crawler) run(outer context.Context) (err error) {
 	if stopped != nil && outer.Err() != nil && errors.Is(stopped, context.Cause(outer)) {
 		return cmp.Or(err, outer.Err())
 	}
-	return cmp.Or(stopped, err, p.Writer.StartError())
+	return redact.Error(cmp.Or(stopped, err, p.Writer.StartError()))
 }
 
 // openFrontier returns the frontier, which is the store unless there is a Job.
@@ -126,7 +128,7 @@ func (c *Crawler) assemble(stop task.Stopper, urls frontier.Frontier, past *hist
 		hostHeaders[name] = host.Header
 	}
 	keeper := credentials.New(credentials.Options{
-		Stopper: stop, Frontier: urls, Durable: durable, Scope: within, Tally: tally,
+		Stopper: stop, Frontier: urls, Durable: durable, Scope: within, LoginURL: cfg.Login.URL, LoginUser: cfg.Login.User,
 		Typed: cfg.Start, Header: cfg.Header, HostHeaders: hostHeaders, Cookies: cfg.Cookies, Jar: cfg.Jar, FollowActions: cfg.FollowActions,
 	})
 	client, keys, workers := c.connect(stop.Ctx)
@@ -154,9 +156,13 @@ func (c *Crawler) assemble(stop task.Stopper, urls frontier.Frontier, past *hist
 		UserAgent: cfg.UserAgent, Archive: archive, NoAdjust: cfg.NoAdjust,
 		Accepted: cfg.AcceptStatuses, RefusalStatuses: cfg.RefusalStatuses, RefusalText: cfg.RefusalText,
 	})
+	p.Session = session.New(session.Options{
+		Stopper: stop, Keeper: keeper, Scheduler: p.Scheduler, Login: session.Login(cfg.Login),
+		Restart: func(t *task.Task) task.Next { return p.Retry.Restart(t) },
+	})
 	p.Retry = retry.New(retry.Options{
 		Stopper: stop, Frontier: urls, Scope: within, Targets: targets, Tally: tally,
-		KeyOf: keys.Of, Acts: keeper.Acts, Backlog: p.Scheduler.Backlog, Warn: p.Writer.Warn,
+		KeyOf: keys.Of, Acts: keeper.Acts, SignsIn: p.Session.SurelySignIn, Backlog: p.Scheduler.Backlog, Warn: p.Writer.Warn,
 		Retries: cfg.Retries, Accepted: cfg.AcceptStatuses, Hasty: checks, Routes: cfg.Renderer != nil,
 	})
 	p.Browser = rendering.New(rendering.Options{
@@ -165,7 +171,7 @@ func (c *Crawler) assemble(stop task.Stopper, urls frontier.Frontier, past *hist
 	})
 	obeyTags := !cfg.IgnoreRobots && !cfg.IgnoreRobotsTags
 	p.Readers = reader.Share(reader.Options{
-		Stopper: stop, Frontier: urls, Scope: within, Credentials: keeper, Browser: p.Browser, Tally: tally,
+		Stopper: stop, Frontier: urls, Scope: within, Credentials: keeper, ShowsSignIn: p.Session.ShowsForm, Browser: p.Browser, Tally: tally,
 		KeyOf: keys.Of, Warn: p.Writer.Warn, NewGoal: newGoal,
 		Chooser: c.chooser, Pager: c.pager, FollowNext: cfg.FollowNext, ObeyNoFollow: obeyTags && !checks, IgnoreTraps: cfg.IgnoreTraps, Sitemaps: cfg.Sitemaps,
 		Resources: cfg.Assets || checks, Targets: cfg.Fragments, ObeyNoIndex: obeyTags, Dedupe: cfg.Dedupe, Hints: !checks,

@@ -13,6 +13,7 @@ import (
 	"github.com/autothrottle/autothrottle/internal/engine/credentials"
 	"github.com/autothrottle/autothrottle/internal/engine/result"
 	"github.com/autothrottle/autothrottle/internal/engine/task"
+	"github.com/autothrottle/autothrottle/internal/redact"
 	"github.com/autothrottle/autothrottle/internal/web/robots"
 )
 
@@ -88,7 +89,7 @@ func (c *Config) validate() error {
 			return &ConfigError{"Hosts", fmt.Sprintf("has a header for %q that %v", name, err)}
 		}
 	}
-	return nil
+	return c.Login.check()
 }
 
 func (c *Config) fillDefaults() {
@@ -108,8 +109,11 @@ func (c *Config) fillDefaults() {
 	if c.Folder != nil { // like a site on localhost, it is the user's own; it has an end, and nothing above it is read
 		c.AllowPrivate, c.IgnoreTraps, c.NoParent = true, true, false
 	}
-	if c.OnWarning == nil {
-		c.OnWarning = func(string) {}
+	warn := c.OnWarning
+	c.OnWarning = func(message string) {
+		if warn != nil {
+			warn(redact.Text(message))
+		}
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/autothrottle/autothrottle"
+	"github.com/autothrottle/autothrottle/internal/redact"
 )
 
 const (
@@ -118,6 +119,7 @@ func (c *Collector) Collect(metrics chan<- prometheus.Metric) {
 // label never takes a label back: that would bound one scrape, but not the
 // series that Prometheus stores.
 func (c *Collector) label(key string) string {
+	key = redact.Key(key)
 	host := strings.ToValidUTF8(key[:min(len(key), maxLabel)], "\uFFFD")
 	c.mu.Lock()
 	defer c.mu.Unlock()

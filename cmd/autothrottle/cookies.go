@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -9,10 +10,22 @@ import (
 	"strings"
 	"time"
 
+	"github.com/autothrottle/autothrottle/crawl"
 	"github.com/autothrottle/autothrottle/internal/cli/cookiefile"
 	"github.com/autothrottle/autothrottle/internal/net/fetch"
 	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
+
+// readLogin completes --login from the environment, where a password is in no file and no list of processes.
+func readLogin(login *crawl.Login) error {
+	if login.URL == "" {
+		return nil
+	}
+	if login.User, login.Password = os.Getenv("AUTOTHROTTLE_USER"), os.Getenv("AUTOTHROTTLE_PASSWORD"); login.Password == "" {
+		return errors.New("--login needs AUTOTHROTTLE_USER and AUTOTHROTTLE_PASSWORD in the environment")
+	}
+	return os.Unsetenv("AUTOTHROTTLE_PASSWORD") // or the browser would inherit it
+}
 
 // readCookies reads --cookies, and warns if the crawl would begin signed out all the same.
 func (o *fetchOptions) readCookies(warnings io.Writer) error {

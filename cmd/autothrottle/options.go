@@ -64,6 +64,7 @@ func (o *fetchOptions) requestFlags(f *pflag.FlagSet) {
 	c := &o.config
 	c.Timeout, c.Retries, c.MaxBodySize = crawl.DefaultTimeout, crawl.DefaultRetries, crawl.DefaultMaxBodySize
 	f.FuncP("header", "H", "send `'Name: value'` to the start hosts"+repeatable, addHeader(&c.Header))
+	f.StringVar(&c.Login.URL, "login", "", "sign in through the form at `URL`, with $AUTOTHROTTLE_USER and $AUTOTHROTTLE_PASSWORD")
 	f.StringVar(&o.cookies, "cookies", "", "send the cookies in `FILE`, in the Netscape format of curl")
 	f.StringVar(&c.UserAgent, "user-agent", "", "send `TEXT` as the User-Agent, in place of autothrottle's own")
 	f.Var((*tuning.Duration)(&c.Timeout), "timeout", "time for one request, not counting the wait for its turn")
@@ -131,6 +132,9 @@ func (o *fetchOptions) resolve(cmd *cobra.Command, args []string) error {
 		c.Start, err = startURLs(args, inputs, cmd.InOrStdin())
 	}
 	if err != nil {
+		return err
+	}
+	if err := readLogin(&c.Login); err != nil {
 		return err
 	}
 	return o.readCookies(cmd.ErrOrStderr())

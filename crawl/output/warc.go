@@ -116,7 +116,20 @@ func responseHead(x *crawl.Exchange) []byte {
 	if proto != "HTTP/1.0" {
 		proto = "HTTP/1.1"
 	}
-	return httpHead(fmt.Sprintf("%s %03d %s", proto, x.Status, http.StatusText(x.Status)), x.Header)
+	header := x.Header
+	if x.Private {
+		header = withoutCookieValues(header)
+	}
+	return httpHead(fmt.Sprintf("%s %03d %s", proto, x.Status, http.StatusText(x.Status)), header)
+}
+
+func withoutCookieValues(header http.Header) http.Header {
+	header = header.Clone()
+	for i, line := range header["Set-Cookie"] {
+		end := strings.IndexByte(line+";", ';')
+		header["Set-Cookie"][i] = line[:strings.IndexByte(line[:end], '=')+1] + line[end:]
+	}
+	return header
 }
 
 func requestHead(x *crawl.Exchange) []byte {

@@ -32,7 +32,6 @@ var noticeFlags = map[crawl.Notice]string{
 	crawl.NoticeParent:         " (--no-parent stays within it)",
 	crawl.NoticeJSON:           " (--field and --follow read it with JSONPath, as in '$.items[*].url')",
 	crawl.NoticeNotIncluded:    " (--include is tried on the whole URL; it must also match the pages on the way)",
-	crawl.NoticeSignIn:         " (--cookies sends a session, if it is still valid)",
 	crawl.NoticeExcluded:       " (--exclude)",
 	crawl.NoticeSubdomain:      " (--subdomains widens the crawl)",
 	crawl.NoticeNoContentMatch: " (see --content)",
@@ -59,7 +58,7 @@ func Summary(verb string, s crawl.Summary) []string {
 			lines = append(lines, fmt.Sprintf("  %-9s %s", label, text))
 		}
 	}
-	add("results", tally(s.Results, crawl.Fetched, crawl.Redirected, crawl.Broken, crawl.Throttled, crawl.Blocked, crawl.Deferred, crawl.Forbidden))
+	add("results", tally(s.Results, crawl.Fetched, crawl.Redirected, crawl.Broken, crawl.Throttled, crawl.Blocked, crawl.Deferred, crawl.SignedOut, crawl.Forbidden))
 	add("changes", tally(s.Changes, crawl.Added, crawl.Changed, crawl.Unchanged, crawl.Gone))
 	if s.Requests > 0 {
 		add("requests", fmt.Sprintf("%s sent, %s refused, %s retried, %s received",

@@ -1,25 +1,20 @@
-// Package credentials says what a request may carry, and where the crawl goes as the user.
+// Package credentials answers one question, at the moment of sending: what may this request carry?
+// It also knows where the crawl goes as the user, and so which links it must leave alone.
 package credentials
 
 import (
-	"maps"
+	"errors"
 	"net/http"
-	"regexp"
-	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/autothrottle/autothrottle/internal/engine/frontier"
-	"github.com/autothrottle/autothrottle/internal/engine/result"
 	"github.com/autothrottle/autothrottle/internal/engine/scope"
 	"github.com/autothrottle/autothrottle/internal/engine/task"
-	"github.com/autothrottle/autothrottle/internal/engine/trap"
 	"github.com/autothrottle/autothrottle/internal/net/fetch"
-	"github.com/autothrottle/autothrottle/internal/web/htmlscan"
 	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
-
-// NoticeSignIn counts the URLs that lead to a form for signing in, as they do without a valid session.
-const NoticeSignIn result.Notice = "redirected to a sign-in page"
 
 // Options configure a [Keeper].
 type Options struct {
@@ -27,13 +22,14 @@ type Options struct {
 	Frontier frontier.Frontier // keeps the cookies, if it is Durable
 	Durable  bool
 	Scope    *scope.Scope
-	Tally    *result.Tally
 
 	Typed         []string               // the scope's start URLs as they were typed, with any user name and password
 	Header        http.Header            // for their origins
 	HostHeaders   map[string]http.Header // by host name
 	Cookies       []*http.Cookie
 	Jar           http.CookieJar // in place of our own
+	LoginURL      string         // if the crawl signs itself in there,
+	LoginUser     string         // as this user
 	FollowActions bool
 }
 
@@ -47,62 +43,40 @@ type Keeper struct {
 	startHosts, startSites map[string]bool
 	secure                 bool // a start URL is https
 
-	signedInScope bool            // wherever the crawl's own hosts are
-	signedInSites map[string]bool // and to these, which a link check may reach
+	signedIn      atomic.Bool // anywhere
+	signedInScope bool        // wherever the crawl's own hosts are
+	signedInSites sync.Map    // and to these, which may be outside the scope
+	signedOut     atomic.Bool
+	memory
 }
 
 // New returns a keeper.
 func New(o Options) *Keeper {
 	k := &Keeper{
-		Options: o, extra: fetch.Fields(o.Header), byHost: map[string][]fetch.Field{}, trusted: map[string]string{},
-		startHosts: map[string]bool{}, startSites: map[string]bool{},
-		signedInScope: o.Jar != nil || hasCredentials(o.Header), signedInSites: map[string]bool{},
+		Options: o, extra: fetch.Fields(o.Header), byHost: map[string][]fetch.Field{},
+		trusted: map[string]string{}, startHosts: map[string]bool{}, startSites: map[string]bool{},
 	}
-	k.jar = newJar(&k.Options)
+	k.jar = newJar(k)
 	for i, u := range o.Scope.Starts {
 		k.trust(u, weburl.Credentials(o.Typed[i]))
 	}
 	for name, header := range o.HostHeaders {
-		if k.byHost[name] = fetch.Fields(header); hasCredentials(header) {
-			k.signedInSites[fetch.Site(name)] = true
-		}
+		k.byHost[name] = fetch.Fields(header)
 	}
-	for _, cookie := range o.Cookies {
-		k.signedInSites[cookieSite(cookie)] = true
-	}
+	k.recall(k.noteGiven())
 	return k
 }
 
-var credentialHeader = regexp.MustCompile(`(?i)auth|cookie|token|key|secret|session`)
+// SiteOf returns the registrable domain of a canonical URL.
+func SiteOf(u string) string { return fetch.Site(strings.TrimSuffix(weburl.Host(u), ".")) }
 
-func hasCredentials(header http.Header) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Keys(header)), credentialHeader.MatchString)
-}
-
-// SignedIn reports whether the crawl goes anywhere as the user.
-func (k *Keeper) SignedIn() bool { return k.signedInScope || len(k.signedInSites) > 0 }
-
-// SignedInAt reports whether the crawl goes to u as the user.
-func (k *Keeper) SignedInAt(u []byte) bool {
-	return k.signedInScope && (k.Jar != nil || k.Scope.HasHost(u)) ||
-		len(k.signedInSites) > 0 && k.signedInSites[fetch.Site(strings.TrimSuffix(string(weburl.Host(u)), "."))]
-}
-
-// Acts reports whether u is left alone for its own words, however the crawl came to it.
-func (k *Keeper) Acts(u []byte) bool {
-	return k.SignedIn() && !k.FollowActions && k.SignedInAt(u) && trap.Acts(string(u), "")
-}
-
-// LinkActs reports whether a link to u, where the crawl is signed in, is left alone for its markup or text. page may be nil.
-func (k *Keeper) LinkActs(u []byte, page *htmlscan.Page, link htmlscan.Link) bool {
-	return !k.FollowActions && (link.NoFollow || link.Acts || page != nil && trap.Acts(string(u), page.LinkText(link)))
-}
-
-var signInPage = regexp.MustCompile(`(?i)[/=.-](log|sign)[_-]?(in|on)(\.\w+)?/?($|[?&;])`)
-
-// SawRedirect counts a queued task if target is the first sign-in page among its redirects.
-func (k *Keeper) SawRedirect(t *task.Task, target string) {
-	if signInPage.MatchString(target) && !signInPage.MatchString(t.URL) && k.Scope.HasHost([]byte(t.FirstURL())) {
-		k.Tally.Notice(NoticeSignIn)
+// CheckPasswordRoute says why a password that was typed into the page at from must not be posted to target, or returns nil.
+func CheckPasswordRoute(from, target string) error {
+	switch {
+	case SiteOf(from) != SiteOf(target):
+		return errors.New("the password would go to another site, " + weburl.Host(target))
+	case weburl.Scheme(from) == "https" && weburl.Scheme(target) != "https":
+		return errors.New("the password would go from https to plain http")
 	}
+	return nil
 }

@@ -19,10 +19,10 @@ func (k *Keeper) trust(start string, user *url.Userinfo) {
 	origin, host, authorization := weburl.Origin(start), weburl.Host(start), ""
 	if user != nil {
 		password, _ := user.Password()
-		authorization, k.signedInScope = "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)), true
+		authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password))
 	}
 	if !k.startHosts[host] {
-		k.startHosts[host], k.startSites[siteOf(start)] = true, true
+		k.startHosts[host], k.startSites[SiteOf(start)] = true, true
 	}
 	k.trusted[origin] = cmp.Or(k.trusted[origin], authorization)
 	if authority, plain := strings.CutPrefix(origin, "http://"); !plain {
@@ -32,14 +32,15 @@ func (k *Keeper) trust(start string, user *url.Userinfo) {
 	}
 }
 
-func siteOf(u string) string { return fetch.Site(strings.TrimSuffix(weburl.Host(u), ".")) }
-
 // byBrowser reports whether t is a page's request, whose cookies are the browser's to choose and to accept.
-func byBrowser(t *task.Task) bool { return t.Kind == task.Errand && !t.Waiter.SignIn }
+func byBrowser(t *task.Task) bool { return t.Kind == task.Errand && !t.SignsIn() }
 
 // Fields adds to fields all that t's present request may carry. It is called at the moment of sending.
 func (k *Keeper) Fields(fields []fetch.Field, t *task.Task) []fetch.Field {
 	u := weburl.WithoutRoute(t.URL)
+	if postsPassword(t) { // now, since the answer may come after other requests have left
+		k.notePosted(u)
+	}
 	if !byBrowser(t) || k.speaksForUser(t.Waiter.Initiator, u) {
 		fields = k.configured(fields, u)
 	}
@@ -86,7 +87,7 @@ func (k *Keeper) configured(fields []fetch.Field, u string) []fetch.Field {
 // use says how a browser would have come to t's URL, had it shown the crawl's pages.
 func (k *Keeper) use(t *task.Task) fetch.Use {
 	switch {
-	case t.Kind != task.Queued, t.Start, t.Own != nil, k.startSites[siteOf(t.URL)], k.Scope.HasHost([]byte(t.URL)):
+	case t.Kind != task.Queued, t.Start, t.Own != nil, k.startSites[SiteOf(t.URL)], k.Scope.HasHost([]byte(t.URL)):
 		return fetch.SameSite
 	case t.Asset > 0:
 		return fetch.CrossSiteLoad
@@ -96,6 +97,9 @@ func (k *Keeper) use(t *task.Task) fetch.Use {
 
 // Store keeps the cookies that the answer to t's present request sets.
 func (k *Keeper) Store(t *task.Task, header http.Header) {
+	if postsForm(t) && len(header["Set-Cookie"]) > 0 {
+		k.notePosted(t.URL)
+	}
 	if !byBrowser(t) {
 		k.store(weburl.WithoutRoute(t.URL), header)
 	}

@@ -25,8 +25,8 @@ type jar interface {
 	SiteCookies(u string) []*http.Cookie
 	// SetCookie keeps a cookie in the form that SiteCookies gives. A negative MaxAge deletes it.
 	SetCookie(c *http.Cookie)
-	// Save adds to the next checkpoint what a later run will need.
-	Save(warn func(string)) error
+	// saveCookies adds to the next checkpoint those that a later run will need.
+	saveCookies() error
 }
 
 const cookieTable frontier.Table = "cookies"
@@ -42,14 +42,14 @@ type savedCookies struct {
 // ownJar keeps its cookies with the crawl's progress, by site.
 type ownJar struct {
 	fetch.Jar
-	o     *Options
+	o     *Keeper
 	given map[string][]fetch.Cookie
 	// altered holds, until the next save, the sites whose given cookies are not
 	// those of the last run.
 	altered sync.Map
 }
 
-func newJar(o *Options) jar {
+func newJar(o *Keeper) jar {
 	if o.Jar != nil {
 		return callersJar{o.Jar}
 	}
@@ -82,6 +82,9 @@ func (j *ownJar) digest(site string) uint64 {
 	for _, c := range j.given[site] {
 		given = append(given, c.Name+"="+c.Value)
 	}
+	if j.o.LoginURL != "" && SiteOf(j.o.LoginURL) == site { // another user must not inherit the session
+		given = append(given, "user "+j.o.LoginUser)
+	}
 	slices.Sort(given)
 	return xxh3.HashString(strings.Join(given, ";"))
 }
@@ -94,6 +97,9 @@ func (j *ownJar) recall(site string) (given, kept []fetch.Cookie) {
 	stored, err := j.o.Frontier.Get(j.o.Ctx, cookieTable, site)
 	if j.o.Fail(err) || stored != nil && json.Unmarshal(stored, &saved) != nil || saved.Given != j.digest(site) {
 		j.altered.Store(site, nil)
+		if j.digest(site) == noneGiven && j.o.startSites[site] && !j.o.SignedIn() {
+			j.o.lacks(kindSession) // a release's state tells it only by this digest
+		}
 		saved.Cookies = nil
 	}
 	return j.given[site], saved.Cookies
@@ -113,17 +119,14 @@ func (j *ownJar) SetCookie(c *http.Cookie) {
 	}
 }
 
-func (j *ownJar) Save(warn func(string)) error {
+func (j *ownJar) saveCookies() error {
 	changed := j.Changed() // first, as these must not be overwritten by a later save
 	for key := range j.altered.Range {
 		j.altered.Delete(key)
-		switch site, _ := key.(string); {
-		case len(j.given[site]) > 0: // for a later run to tell, even if the site sets none
+		if site, _ := key.(string); len(j.given[site]) > 0 { // or the old ones would be back with the old digest
 			if err := j.put(site, nil); err != nil {
 				return err
 			}
-		case j.digest(site) == noneGiven:
-			warn(site + ": an earlier run was given cookies and this one is not, so it is signed out")
 		}
 	}
 	for site, cookies := range changed {
@@ -138,7 +141,7 @@ func (j *ownJar) Save(warn func(string)) error {
 
 type callersJar struct{ http.CookieJar }
 
-func (callersJar) Save(func(string)) error { return nil }
+func (callersJar) saveCookies() error { return nil }
 
 func (j callersJar) cookiesFor(u string, _ func() fetch.Use) string {
 	request := http.Request{Header: http.Header{}}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/autothrottle/autothrottle/internal/engine/credentials"
 	"github.com/autothrottle/autothrottle/internal/engine/frontier"
 	"github.com/autothrottle/autothrottle/internal/engine/result"
 	"github.com/autothrottle/autothrottle/internal/engine/scope"
@@ -36,7 +37,11 @@ func (r *Reader) readLinks(t *task.Task, page *Page, scanned *htmlscan.Page, nof
 	var met RecentLinks
 	for _, link := range r.Chooser.choose(page, scanned.Links) {
 		if r.goal.Follows(link.Kind) && !r.holdsBack(page, scanned, link, nofollow) && !met.Repeats(link.URL) {
-			r.consider(t, page.Base, link.URL)
+			known := len(r.found)
+			// The crawl may be signed in by the time that the link's turn comes.
+			if r.consider(t, page.Base, link.URL); len(r.found) > known && r.found[known].Payload == nil && credentials.MarksAction(r.link, scanned, link) {
+				r.found[known].Payload = task.Detail{Acts: true}.Payload()
+			}
 		}
 	}
 	if target, ok := htmlscan.ParseRefresh(page.Header.Get("Refresh")); ok && !nofollow {

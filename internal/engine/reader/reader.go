@@ -33,7 +33,8 @@ type Options struct {
 	Frontier    frontier.Frontier // to ask what has been seen
 	Scope       *scope.Scope
 	Credentials *credentials.Keeper
-	Browser     *rendering.Browser // nil if nothing is rendered
+	ShowsSignIn func(t *task.Task, at string, page []byte) bool // asked of a page whose scripts have run
+	Browser     *rendering.Browser                              // nil if nothing is rendered
 	Tally       *result.Tally
 	KeyOf       func(u string) string
 	Warn        func(message string)
@@ -142,7 +143,6 @@ func (r *Reader) Hash() uint64 { return r.hash }
 // SawRedirect is told that t is sent on to target, by this Location.
 func (r *Reader) SawRedirect(t *task.Task, target, location string) {
 	r.goal.SawRedirect(t.URL, target, strings.Contains(location, "#"))
-	r.Credentials.SawRedirect(t, target)
 }
 
 // Read reads the final answer for a queued URL. earlier is nil outside a refresh.
@@ -278,6 +278,9 @@ func (r *Reader) render(t *task.Task, page *Page, scanned *htmlscan.Page) (*html
 	at, err := weburl.Parse(rendered.URL)
 	if err != nil {
 		at = t.URL
+	}
+	if r.ShowsSignIn(t, at, rendered.HTML) {
+		return nil, result.ErrSignedOut
 	}
 	queries, shellCanonical := scanned.Encoding, string(scanned.Canonical)
 	scanned = r.scanner.Scan(rendered.HTML, rendering.UTF8HTML)

@@ -91,6 +91,8 @@ func (r *Record) Unanswered() bool {
 	switch r.Result {
 	case Fetched, Redirected:
 		return false
+	case SignedOut:
+		return errors.Is(r.Err, ErrSignedOut)
 	case Forbidden: // or robots.txt could not be read
 		return !errors.Is(r.Err, ErrDisallowed) && !errors.Is(r.Err, guard.ErrPrivateAddress)
 	case Broken:
@@ -115,6 +117,9 @@ type Exchange struct {
 	Status int
 	Header http.Header // without Transfer-Encoding
 	Body   []byte      // as sent: still in its Content-Encoding, but not chunked
+
+	// Private is set where the crawl is signed in: the answer is the user's own, and its Set-Cookie a secret.
+	Private bool
 
 	// Original is set for a 304 in a refresh: it is the response that still holds.
 	Original *Capture

@@ -86,7 +86,10 @@ func (d *Decider) Redirect(t *task.Task, a *task.Answer, location string, seen f
 		}
 		target += string(weburl.Route([]byte(location)))
 	}
-	hop(t, target)
+	signsIn := d.SignsIn(t, target)
+	if hop(t, target); signsIn {
+		return task.EndAs(result.SignedOut, result.ErrSignedOut)
+	}
 	return d.Approach(t, a)
 }
 
@@ -100,6 +103,17 @@ func (d *Decider) Approach(t *task.Task, a *task.Answer) task.Next {
 	}
 	t.KeepExchange(a)
 	return task.Next{Action: task.Again, First: t.Temporary} // it may be a refusal, which should be known soon
+}
+
+// Restart sends t back to its first URL, as if it had never been requested.
+func (d *Decider) Restart(t *task.Task) task.Next {
+	d.Targets.settle(t, false)
+	t.URL, t.From, t.Hops, t.State = t.FirstURL(), "", 0, task.New
+	t.Temporary, t.AsGET, t.Rendered, t.Held, t.Unarchived = false, false, false, nil, nil
+	if key := d.KeyOf(t.URL); key != t.Host.Key {
+		return task.Next{Action: task.Move, Key: key}
+	}
+	return task.Next{Action: task.Again, First: true}
 }
 
 // claim reports whether t's URL is wanted, and has no task of its own.

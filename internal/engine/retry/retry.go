@@ -42,7 +42,8 @@ type Options struct {
 	Targets  *Targets
 	Tally    *result.Tally
 	KeyOf    func(u string) string
-	Acts     func(u []byte) bool // requesting u may act on the user's account
+	Acts     func(u []byte) bool                    // requesting u may act on the user's account
+	SignsIn  func(t *task.Task, target string) bool // a redirect surely leads to a sign-in form
 	Backlog  func(key string) (open, waiting int, hasControl bool)
 	Warn     func(message string)
 
@@ -68,7 +69,7 @@ func (d *Decider) Report(t *task.Task, a *task.Answer) {
 	r.Control, r.Redirected, r.Hasty = t.Kind == task.Control, t.Hops > 0, d.Hasty && !t.Start
 	r.Unsafe = !t.Repeatable()
 	// Many sites have no robots.txt, and say so with a 403.
-	r.AtFaceValue = r.Unsafe || t.Kind == task.Robots
+	r.AtFaceValue = r.Unsafe || t.Kind == task.Robots || t.SignsIn()
 	if r.Alone, r.CanControl = false, false; o.Err != nil || o.Status >= http.StatusBadRequest || o.Meaning != autothrottle.ByDefault {
 		if !t.Troubled {
 			t.Troubled = true

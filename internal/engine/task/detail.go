@@ -16,6 +16,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/autothrottle/autothrottle/internal/engine/trap"
+	"github.com/autothrottle/autothrottle/internal/redact"
 )
 
 // Detail is what a queued URL carries besides its depth. Its JSON names are part of the state's format.
@@ -27,6 +28,7 @@ type Detail struct {
 	Overlong bool        `json:"overlong,omitzero"`
 	Asset    int         `json:"asset,omitzero"` // 1 for a file that a page loads, plus one for each style sheet between
 	Frame    bool        `json:"frame,omitzero"` // it is an asset that is a page too
+	Acts     bool        `json:"acts,omitzero"`  // by its link's markup or text, it would act for a user who is signed in
 	Series   trap.Series `json:"series,omitzero"`
 	Own      *Request    `json:"own,omitzero"`    // unless it is a plain link
 	Paging   *Paging     `json:"paging,omitzero"` // if it is a page of a list
@@ -40,12 +42,13 @@ type Detail struct {
 
 // A Request is one that the caller or a browser has made up, but for its URL.
 type Request struct {
-	Method string      `json:"method"`
-	Header http.Header `json:"header,omitzero"`
-	Body   []byte      `json:"body,omitzero"`
-	Exempt bool        `json:"exempt,omitzero"`
-	Tag    string      `json:"tag,omitzero"`
-	Reads  bool        `json:"reads,omitzero"` // it changes nothing, whatever its method
+	Method   string      `json:"method"`
+	Header   http.Header `json:"header,omitzero"`
+	Body     []byte      `json:"body,omitzero"`
+	Exempt   bool        `json:"exempt,omitzero"`
+	Tag      string      `json:"tag,omitzero"`
+	Reads    bool        `json:"reads,omitzero"`    // it changes nothing, whatever its method
+	Password bool        `json:"password,omitzero"` // its body holds one
 }
 
 // Paging is how far the walk through a list has come. Package paging fills it in.
@@ -155,10 +158,11 @@ func (t *Task) Priority() int {
 	return t.Entry.Priority
 }
 
-// Quote quotes a bad URL for an error, without any password in it.
+// Quote quotes a bad URL for an error, without any password or query value in it.
 func Quote(typed string) string {
 	if at := strings.LastIndexByte(typed, '@'); at >= 0 {
 		typed = "…" + typed[at:]
 	}
+	typed = redact.URL(typed)
 	return strconv.Quote(strings.ToValidUTF8(typed[:min(len(typed), 200)], ""))
 }

@@ -69,6 +69,9 @@ type Task struct {
 	Targets     []string           // the redirect targets that it has claimed, and that have yet to answer
 	Unarchived  []*result.Exchange // to be archived with its record
 
+	Session int // the number of the session in which it was last sent
+	SignIns int // the new sessions that it has called for
+
 	Rendered bool        // the scripts of its present answer have been run
 	Waiter   *Waiter     // of an errand
 	Awaited  atomic.Bool // a page in the browser waits for it, or for an errand that it holds up
@@ -119,6 +122,9 @@ func (t *Task) NeedsRequest() bool { return t.State == New || t.State == Cleared
 
 // Abandoned reports whether t is an errand that its page no longer waits for.
 func (t *Task) Abandoned() bool { return t.Kind == Errand && t.Waiter.Ctx.Err() != nil }
+
+// SignsIn reports whether t is an errand of the crawl's own, to begin a session or to test one.
+func (t *Task) SignsIn() bool { return t.Kind == Errand && t.Waiter.SignIn }
 
 // FirstURL is the URL before any redirect, which the record is for.
 func (t *Task) FirstURL() string { return cmp.Or(t.From, t.Entry.URL) }

@@ -23,14 +23,17 @@ var (
 	actingName  = regexp.MustCompile(`(?i)^(` + leaving + `|(` + harming + `)([_-]?\pL+)?|del|add[_-]to[_-]cart|_wpnonce|sectok|sesskey|_?(csrf|xsrf)\w*|authenticity_token)$`)
 	searchName  = regexp.MustCompile(`(?i)^(q|s|query|search|tags?|keywords?|term)$`)
 	actingText  = regexp.MustCompile(`(?i)^\PL*((` + leaving + `|se déconnecter|sair|выйти|ログアウト|退出登录|登出)( \S+)?|(` + harming + `)( (this|my|all|from) \pL+| \pL+)?)\PL*$`)
-	document    = regexp.MustCompile(`(?i)\.(html?|pdf|md|txt)$`)
+	// WordPress's dashboard begins a draft, or locks a post, as soon as it is opened.
+	dashboard     = regexp.MustCompile(`/wp-admin(/|/[\w/-]+\.php)?$`)
+	dashboardPart = regexp.MustCompile(`/(admin-ajax|load-styles|load-scripts)\.php$`)
+	document      = regexp.MustCompile(`(?i)\.(html?|pdf|md|txt)$`)
 )
 
 // Acts reports whether requesting a canonical URL may change something for a user
 // who is signed in, by its words or by those of a link to it, which may be "".
 func Acts(u, linkText string) bool {
 	path, query, _ := strings.Cut(weburl.Target(u), "?")
-	if actingText.MatchString(linkText) && (query != "" || !document.MatchString(path)) {
+	if TextActs(u, linkText) || dashboard.MatchString(path) && !dashboardPart.MatchString(path) {
 		return true
 	}
 	for segment := range strings.SplitSeq(path, "/") {
@@ -45,6 +48,15 @@ func Acts(u, linkText string) bool {
 		}
 	}
 	return false
+}
+
+// TextActs is the part of Acts that goes by the link's text.
+func TextActs[T weburl.Text](u T, linkText string) bool {
+	if !actingText.MatchString(linkText) {
+		return false
+	}
+	path, query, _ := strings.Cut(string(weburl.Target(u)), "?")
+	return query != "" || !document.MatchString(path)
 }
 
 func unescaped(text string) string {

@@ -15,6 +15,7 @@ import (
 	"github.com/autothrottle/autothrottle/internal/engine/result"
 	"github.com/autothrottle/autothrottle/internal/engine/retry"
 	"github.com/autothrottle/autothrottle/internal/engine/scheduler"
+	"github.com/autothrottle/autothrottle/internal/engine/session"
 	"github.com/autothrottle/autothrottle/internal/engine/task"
 	"github.com/autothrottle/autothrottle/internal/engine/writer"
 )
@@ -28,6 +29,7 @@ type Options struct {
 	Readers   *reader.Shared
 	Writer    *writer.Writer
 	History   *history.History
+	Session   *session.Guard
 	Browser   *rendering.Browser // nil if nothing is rendered
 
 	SlowReading bool // the caller's code or a browser reads the pages, and the slot should not wait for it
@@ -48,10 +50,10 @@ func New(o *Options) *Worker { return &Worker{Options: o, reader: o.Readers.New(
 func (w *Worker) Run(t *task.Task) task.Next {
 	next := w.fetch(t)
 	news := next.Host
-	if next.Action == task.Read && !w.Stopped() {
+	if next = w.Session.Check(t, &w.answer, next); next.Action == task.Read && !w.Stopped() {
 		next = w.read(t)
 	}
-	if w.Stopped() {
+	if next = w.Session.Review(t, &w.answer, next); w.Stopped() {
 		next = task.Next{} // the frontier hands the task out again in the next run
 	} else {
 		next = w.write(t, next)
@@ -84,6 +86,9 @@ func (w *Worker) fetch(t *task.Task) task.Next {
 	instead, sent := w.send(t)
 	t.Host.InFlight.Add(-1)
 	if t.Permit.Release(); !sent {
+		if instead.Action == task.Again {
+			w.Session.SignIn(t)
+		}
 		return instead
 	}
 	if w.SlowReading {
@@ -108,6 +113,13 @@ func (w *Worker) send(t *task.Task) (instead task.Next, sent bool) {
 	}
 	if !w.Scheduler.StillOurs(t) {
 		return task.Next{Action: task.GiveBack}, false
+	}
+	if w.Fetcher.Credentials.LeavesAlone(t) {
+		w.Fetcher.Tally.Cut(result.LimitActions, 1)
+		return task.Next{Action: task.End}, false
+	}
+	if !w.Session.Admits(t) {
+		return task.Next{Action: task.Again, First: true}, false
 	}
 	if w.recall(t); w.Stopped() {
 		return task.Next{}, false
@@ -134,6 +146,7 @@ func (w *Worker) request(t *task.Task, a *task.Answer) {
 		a.Err = w.reader.Stream(t, a)
 	default:
 		w.Fetcher.ReadBody(a, w.reader.Prefix(t, a))
+		w.Fetcher.Credentials.Screen(t, a)
 		w.earlier.MarkOriginal(a.Exchange)
 	}
 	if w.Fetcher.Finish(t, a) {
@@ -153,6 +166,8 @@ func (w *Worker) read(t *task.Task) (next task.Next) {
 			return task.EndAs(result.Forbidden, result.StatusError(a.Status))
 		}
 		next.Rules, err = w.reader.ReadRobots(t, a)
+	case t.SignsIn():
+		err = w.Session.Answer(t, a)
 	case t.Kind == task.Errand:
 		err = w.Browser.Answer(t, a)
 	case a.IsRedirect():
@@ -163,6 +178,8 @@ func (w *Worker) read(t *task.Task) (next task.Next) {
 	switch detour, isDetour := errors.AsType[rendering.Detour](err); {
 	case err == nil, w.Stopped():
 		return next
+	case errors.Is(err, result.ErrSignedOut):
+		return task.EndAs(result.SignedOut, err)
 	case !isDetour:
 		return w.Retry.Failed(t, a, err)
 	case detour.Deferred != nil:

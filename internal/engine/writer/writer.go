@@ -17,6 +17,7 @@ import (
 	"github.com/autothrottle/autothrottle/internal/engine/result"
 	"github.com/autothrottle/autothrottle/internal/engine/scheduler"
 	"github.com/autothrottle/autothrottle/internal/engine/task"
+	"github.com/autothrottle/autothrottle/internal/redact"
 )
 
 // Finished URLs between checkpoints. The first bounds what a crash costs; the
@@ -137,6 +138,7 @@ func (w *Writer) write(t *task.Task, out *Output) error {
 }
 
 func (w *Writer) emit(t *task.Task, record *result.Record) error {
+	record.Err = redact.Error(record.Err)
 	if w.Tally.Count(record); record.Unanswered() {
 		w.History.Pass.Unanswered++
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/autothrottle/autothrottle"
 	"github.com/autothrottle/autothrottle/internal/lab/replay"
 	"github.com/autothrottle/autothrottle/internal/lab/trace"
+	"github.com/autothrottle/autothrottle/internal/redact"
 )
 
 // The limits are stated in docs/traces.md.
@@ -144,6 +145,7 @@ func saturatingAdd(a, b uint32) uint32 { return a + min(b, math.MaxUint32-a) }
 
 // chartFor returns the series of the step's host, or nil if it has not earned one.
 func (r *Run) chartFor(step replay.Step) *series {
+	step.Host = redact.Key(step.Host)
 	host, ok := r.hosts[step.Host]
 	switch {
 	case ok:

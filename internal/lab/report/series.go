@@ -6,6 +6,7 @@ import (
 
 	"github.com/autothrottle/autothrottle/internal/lab/replay"
 	"github.com/autothrottle/autothrottle/internal/lab/trace"
+	"github.com/autothrottle/autothrottle/internal/redact"
 )
 
 // The most bytes kept of a text.
@@ -122,8 +123,8 @@ func (s *series) keep(step replay.Step, run *Run) {
 	kept := &keptStep{Step: step, kind: step.Observation.Kind()}
 	kept.Host = ""
 	kept.Reason = clip(step.Reason, maxDetail)
-	kept.Observation.Path = clip(step.Observation.Path, maxDetail)
-	kept.Observation.Error = clip(step.Observation.Error, maxDetail)
+	kept.Observation.Path = clip(redact.URL(step.Observation.Path), maxDetail) // a release's trace holds it whole
+	kept.Observation.Error = clip(redact.Text(step.Observation.Error), maxDetail)
 	s.measure(&step, kept, run)
 	s.steps.add(kept, run.report.stepsPerHost())
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/autothrottle/autothrottle"
+	"github.com/autothrottle/autothrottle/internal/redact"
 )
 
 // A Run describes the throttle whose decisions are recorded.
@@ -26,7 +27,7 @@ func (r Run) Start() Start {
 		if override != nil {
 			override(&own)
 		}
-		start.Hosts[strings.ToLower(host)] = settingsOf(own)
+		start.Hosts[strings.ToLower(redact.Key(host))] = settingsOf(own)
 	}
 	return start
 }
@@ -58,27 +59,27 @@ func withDefaults(s autothrottle.Settings) autothrottle.Settings {
 	return filled
 }
 
-// EventOf returns a decision as a trace holds it.
+// EventOf returns a decision as a trace holds it, without what may be secret.
 func EventOf(d autothrottle.Decision) Event {
 	return Event{
 		Time:        d.Time.UTC(),
-		Host:        d.Key,
+		Host:        redact.Key(d.Key),
 		Observation: ObservationOf(&d),
 		Old:         paceOf(d.Old),
 		New:         paceOf(d.New),
 		PausedUntil: d.PausedUntil.UTC(),
-		Reason:      d.Reason,
+		Reason:      redact.Text(d.Reason),
 	}
 }
 
 // ObservationOf returns what a decision was made on, as a trace holds it.
 func ObservationOf(d *autothrottle.Decision) Observation {
 	seen := Observation{
-		Latency: SecondsOf(d.Latency), Status: d.Status, Refused: d.Refused(), Path: d.Path, Size: max(0, d.Size),
+		Latency: SecondsOf(d.Latency), Status: d.Status, Refused: d.Refused(), Path: redact.URL(d.Path), Size: max(0, d.Size),
 		Exempt: d.Exempt, InFlight: d.InFlight, Waited: SecondsOf(d.Waited),
 	}
 	if d.Err != nil {
-		seen.Error = cmp.Or(d.Err.Error(), "unknown error")
+		seen.Error = cmp.Or(redact.Text(d.Err.Error()), "unknown error")
 	}
 	return seen
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/autothrottle/autothrottle"
 	"github.com/autothrottle/autothrottle/internal/cli/termtext"
+	"github.com/autothrottle/autothrottle/internal/redact"
 )
 
 // Debug holds the fields of Scrapy's debug line. Its times are whole
@@ -35,7 +36,7 @@ func DebugLine(d autothrottle.Decision) (line string, ok bool) {
 	// Scrapy works in floating-point seconds. So must we, to cut where it cuts.
 	before, after := SecondsOf(d.Old.Delay), SecondsOf(d.New.Delay)
 	return Debug{
-		Slot:     termtext.Line(d.Key),
+		Slot:     termtext.Line(redact.Key(d.Key)),
 		InFlight: d.InFlight,
 		Delay:    int64(after.Milliseconds()),
 		Change:   int64((after - before).Milliseconds()),

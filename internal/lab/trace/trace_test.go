@@ -112,7 +112,7 @@ func TestVersion1IsWritten(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "trace")
 	record(t, must(Create(path, fixtureRun)))
 	record(t, must(Create(path, fixtureRun)))
-	if diff := cmp.Diff(fixture(), string(must(os.ReadFile(path)))); diff != "" {
+	if diff := cmp.Diff(strings.Replace(fixture(), "?b=<c>", "?b=…", 1), string(must(os.ReadFile(path)))); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -123,6 +123,7 @@ func TestVersion1IsRead(t *testing.T) {
 	for i, d := range fixtureDecisions {
 		want = append(want, Entry{Line: i + 2, Event: new(EventOf(d))})
 	}
+	want[1].Event.Observation.Path = "/a?b=<c>" // as a release wrote it, with its query's values
 	if diff := cmp.Diff(want, must(readAll(fixture()))); diff != "" {
 		t.Error(diff)
 	}

@@ -136,3 +136,6 @@ func isASCII(s []byte) bool {
 	}
 	return true
 }
+
+// Encoding returns that of the page, or nil for UTF-8.
+func (b Base) Encoding() encoding.Encoding { return b.encoding }

@@ -1,0 +1,128 @@
+package session
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+
+	"golang.org/x/net/html"
+	"golang.org/x/text/encoding"
+
+	"github.com/autothrottle/autothrottle/internal/engine/frontier"
+	"github.com/autothrottle/autothrottle/internal/engine/retry"
+	"github.com/autothrottle/autothrottle/internal/engine/task"
+	"github.com/autothrottle/autothrottle/internal/web/form"
+	"github.com/autothrottle/autothrottle/internal/web/htmlscan"
+	"github.com/autothrottle/autothrottle/internal/web/weburl"
+)
+
+// A page is an answer, as far as it bears on signing in.
+type page struct {
+	url     string
+	status  int // zero if the URL was not requested
+	isLogin bool
+	posted  bool // it is the answer to a POST
+	title   string
+	offer   offer
+	form    *form.SignIn
+
+	root     *html.Node
+	base     weburl.Base
+	encoding encoding.Encoding
+}
+
+func (g *Guard) read(u string, status int, contentType string, body []byte) *page {
+	scanned := new(htmlscan.Scanner).Scan(body, contentType)
+	p := &page{
+		url: u, status: status, isLogin: g.isLogin(u), title: scanned.Title, offer: offerOf(scanned.Text),
+		base: weburl.NewBase(u, scanned.Encoding).WithHref(scanned.Base), encoding: scanned.Encoding,
+	}
+	var err error
+	if p.root, err = html.Parse(bytes.NewReader(scanned.Text)); err != nil {
+		p.root = new(html.Node) // it is nested too deep for a form
+	}
+	p.form = form.FindSignIn(p.root)
+	return p
+}
+
+func (p *page) saysSignIn() bool {
+	return signInTitle.MatchString(p.title) || p.status == http.StatusUnauthorized || p.status == http.StatusForbidden
+}
+
+// isSignIn reports whether a page that a redirect has led to is for signing in.
+func (p *page) isSignIn() bool {
+	if p.status == 0 {
+		return namesSignIn(p.url)
+	}
+	return p.form != nil && (p.isLogin || namesSignIn(p.url) || p.saysSignIn() || p.form.FillsPage(p.root))
+}
+
+// isInPlace is isSignIn for a page at the URL that was asked for, where a
+// password may also be wanted to unlock an article or to confirm a change.
+func (p *page) isInPlace() bool {
+	return p.form != nil && p.form.User != "" && p.offer != toSignOut && (p.saysSignIn() || p.form.FillsPage(p.root))
+}
+
+// send makes one request through the scheduler. One in the state Cleared need not pass robots.txt.
+func (g *Guard) send(u string, own *task.Request, state task.State) (*http.Response, error) {
+	waiter := &task.Waiter{Ctx: g.Ctx, SignIn: true, Done: make(chan struct{})}
+	g.Scheduler.RunErrand(&task.Task{Kind: task.Errand, State: state, URL: u, Entry: frontier.Request{URL: u}, Detail: task.Detail{Own: own}, Waiter: waiter})
+	select {
+	case <-waiter.Done:
+		return waiter.Response, waiter.Err
+	default:
+		return nil, g.Ctx.Err()
+	}
+}
+
+// Answer makes a the response to one of the guard's own requests, unless its body is not whole.
+func (g *Guard) Answer(t *task.Task, a *task.Answer) (err error) {
+	var body []byte
+	if !a.IsRedirect() {
+		if body, err = a.Body(g.Ctx); err != nil {
+			return err
+		}
+	}
+	t.Waiter.Response = &http.Response{StatusCode: a.Status, Header: a.Header.Clone(), Body: io.NopCloser(bytes.NewReader(bytes.Clone(body)))}
+	return nil
+}
+
+// open requests u, and each target of its redirects that may allows. may is given the request that would
+// go there, whose body a 307 or 308 keeps. setsCookie reports whether any of the answers did.
+func (g *Guard) open(u string, own *task.Request, state task.State, may func(target string, own *task.Request) bool) (p *page, setsCookie bool, err error) {
+	for range retry.MaxRedirects {
+		resp, err := g.send(u, own, state) //nolint:bodyclose // it is in memory
+		if err != nil {
+			return nil, false, err
+		}
+		setsCookie = setsCookie || len(resp.Header["Set-Cookie"]) > 0
+		location := resp.Header.Get("Location")
+		if resp.StatusCode/100 != 3 || location == "" {
+			body, _ := io.ReadAll(resp.Body)
+			p = g.read(u, resp.StatusCode, task.ContentType(resp.Header), body)
+			p.posted = own != nil
+			return p, setsCookie, nil
+		}
+		if u, err = weburl.Resolve(u, location); err != nil {
+			return nil, false, errors.New("a redirect to a bad URL")
+		}
+		if resp.StatusCode < http.StatusTemporaryRedirect {
+			own = nil
+		}
+		if !may(u, own) {
+			return &page{url: u}, setsCookie, nil
+		}
+	}
+	return nil, false, retry.ErrTooManyRedirects
+}
+
+func (g *Guard) mayPeek(u string) bool {
+	return g.Keeper.Scope.Contains([]byte(u)) && !g.Keeper.Acts([]byte(u)) && !namesSignIn(u)
+}
+
+// peek reads a page of the crawl's own once more, for no record.
+func (g *Guard) peek(u string) (*page, error) {
+	p, _, err := g.open(weburl.WithoutRoute(u), nil, task.New, func(target string, _ *task.Request) bool { return g.mayPeek(target) })
+	return p, err
+}

@@ -1,0 +1,252 @@
+// Package session tells when a crawl is signed out, and signs it in through a form.
+//
+// A site shows that a session has ended in one of two ways. It leads to a sign-in form,
+// which is plain. Or it answers as it does to any stranger: with a 404 for a private page,
+// or a public page without the private links. Such an answer is only doubted, and settled
+// by asking again for a witness: a page that was served while the session was alive.
+package session
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+
+	"github.com/autothrottle/autothrottle/internal/engine/credentials"
+	"github.com/autothrottle/autothrottle/internal/engine/result"
+	"github.com/autothrottle/autothrottle/internal/engine/scheduler"
+	"github.com/autothrottle/autothrottle/internal/engine/task"
+	"github.com/autothrottle/autothrottle/internal/web/form"
+	"github.com/autothrottle/autothrottle/internal/web/weburl"
+)
+
+const (
+	// maxSignIns is how many new sessions one URL may call for.
+	maxSignIns = 3
+	// maxFruitless is how many sign-ins in a row may fail to open the page that called for
+	// them. Such pages are closed to the account, and a site may lock one that signs in without end.
+	maxFruitless = 3
+	// maxKnown bounds the memory of which URLs are sign-in pages, which then begins afresh.
+	maxKnown = 4096
+)
+
+// Options configure a [Guard].
+type Options struct {
+	task.Stopper
+	Keeper    *credentials.Keeper
+	Scheduler *scheduler.Scheduler
+	Restart   func(*task.Task) task.Next // sends a task back to its first URL
+	Login     Login                      // with a canonical URL; zero if the crawl cannot sign itself in
+}
+
+// A Guard watches over a crawl's sessions. It is safe for concurrent use.
+type Guard struct {
+	Options
+	turn chan struct{} // held while it makes requests of its own
+
+	mu        sync.Mutex
+	isForm    map[string]bool     // for the targets of redirects that have been read
+	witnesses map[string]*witness // by site
+
+	// With a Login:
+	number    int  // of sessions so far
+	alive     bool // as far as is known
+	credible  bool // something has shown that the password was accepted
+	fruitless int
+}
+
+// New returns a guard.
+func New(o Options) *Guard {
+	return &Guard{Options: o, turn: make(chan struct{}, 1), isForm: map[string]bool{}, witnesses: map[string]*witness{}}
+}
+
+// Admits reports whether t may be sent now. If not, it is passed to SignIn without its permit.
+func (g *Guard) Admits(t *task.Task) bool {
+	if g.Login.URL == "" || t.Kind != task.Queued {
+		return true
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	t.Session = g.number
+	return g.alive
+}
+
+// SignIn returns when there is a session for t, or the crawl has stopped for want of one.
+func (g *Guard) SignIn(t *task.Task) {
+	g.inTurn(t, func() {
+		if !g.Admits(t) {
+			g.Fail(g.signIn())
+		}
+	})
+}
+
+// inTurn runs f, which may make requests, while no other does. t's worker is lent to those requests.
+func (g *Guard) inTurn(t *task.Task, f func()) {
+	g.Scheduler.StandAside(t, func() {
+		select {
+		case g.turn <- struct{}{}:
+			defer func() { <-g.turn }()
+			if !g.Stopped() {
+				f()
+			}
+		case <-g.Ctx.Done():
+		}
+	})
+}
+
+// watches reports whether t asks for a page that may turn out to need a session. The answer to a form stands as it is.
+func (g *Guard) watches(t *task.Task) bool {
+	if t.Kind != task.Queued || t.Own != nil && t.Own.Method != http.MethodGet && !t.Own.Reads {
+		return false
+	}
+	first := []byte(t.FirstURL())
+	return (t.Own != nil || g.Keeper.Scope.HasHost(first) || g.Keeper.SignedInAt(first)) && !namesSignIn(t.FirstURL())
+}
+
+// Check looks at t's answer before it is read, and returns next unless the answer is a stranger's.
+func (g *Guard) Check(t *task.Task, a *task.Answer, next task.Next) task.Next {
+	if t.Hops == 0 && !g.Keeper.SignedIn() || !a.Reported || a.Err != nil || a.IsRedirect() || !g.watches(t) {
+		return next
+	}
+	var page []byte
+	if isHTML, _ := task.DeclaresHTML(a.ContentType()); isHTML && a.Streamed == nil {
+		page, _ = a.Body(g.Ctx) // the reader reports a failure
+	}
+	if g.ShowsForm(t, t.URL, page) {
+		return task.EndAs(result.SignedOut, result.ErrSignedOut)
+	}
+	if g.Keeper.SignedInAt([]byte(t.URL)) && g.doubts(t, a, page) && g.hasEnded(t, a) {
+		if again, ok := g.renew(t, true); ok {
+			return again
+		}
+		if g.Keeper.MarkSignedOut(); a.Status >= http.StatusBadRequest {
+			return task.EndAs(result.SignedOut, fmt.Errorf("%w: %w", result.ErrSignedOut, result.StatusError(a.Status)))
+		}
+	} else if t.SignIns > 0 && a.Status < http.StatusBadRequest {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.fruitless = 0
+	}
+	return next
+}
+
+// ShowsForm reports whether t has been given a sign-in form in place of its page. at is where
+// the page is by now, which a script may have changed.
+func (g *Guard) ShowsForm(t *task.Task, at string, page []byte) (is bool) {
+	first := t.FirstURL()
+	led := t.Temporary || at != t.URL || at != first && namesSignIn(at)
+	if !led && !g.Keeper.SignedInAt([]byte(at)) || !g.watches(t) {
+		return false
+	}
+	if !led { // many a site shows its form to anyone who asks for it
+		asked := aboutSigningIn.MatchString(weburl.Target(first)) || g.Login.URL != "" && at == g.Login.URL && !t.Start
+		return !asked && form.MayHavePassword(page) && g.read(at, t.Status, "text/html", page).isInPlace()
+	}
+	is = form.MayHavePassword(page) && g.read(at, t.Status, "text/html", page).isSignIn()
+	g.remember(at, is)
+	return is
+}
+
+func (g *Guard) remember(u string, isForm bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if len(g.isForm) >= maxKnown {
+		clear(g.isForm)
+	}
+	g.isForm[u] = isForm
+}
+
+func (g *Guard) recall(u string) (isForm, known bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	isForm, known = g.isForm[u]
+	return isForm, known
+}
+
+// SurelySignIn reports whether a redirect of t to target need not be followed to know that it leads to a
+// sign-in form. Following it may do harm: some such pages end the session that has just been renewed.
+func (g *Guard) SurelySignIn(t *task.Task, target string) bool {
+	return namesSignIn(target) && (leadsBack(target, t.URL) || g.isLogin(target)) && g.watches(t)
+}
+
+func (g *Guard) isLogin(u string) bool {
+	return g.Login.URL != "" && withoutQuery(u) == withoutQuery(g.Login.URL)
+}
+
+// Review has the last word on a task that has come to its end. If that was
+// at a sign-in page, the task is signed out, or begins again in a new session.
+func (g *Guard) Review(t *task.Task, a *task.Answer, next task.Next) task.Next {
+	if next.Action != task.End || g.Stopped() {
+		return next
+	}
+	switch e := next.Ending; {
+	case e.Result == result.SignedOut && e.Err == result.ErrSignedOut: //nolint:errorlint // a wrapped one has been through renew
+	case e.Result == result.Redirected && e.Err == nil, errors.Is(e.Err, result.ErrDisallowed):
+		if !t.Temporary || !g.watches(t) || !g.leadsToForm(t, a) {
+			return next
+		}
+	default:
+		return next
+	}
+	signedIn := g.Keeper.SignedInAt([]byte(t.FirstURL()))
+	if signedIn {
+		if again, ok := g.renew(t, false); ok {
+			return again
+		}
+		if g.Login.URL != "" && t.SignIns < maxSignIns && g.hasEnded(t, a) {
+			if again, ok := g.renew(t, true); ok {
+				return again
+			}
+		}
+		g.Keeper.MarkSignedOut()
+	}
+	if signedIn || t.Start {
+		return task.EndAs(result.SignedOut, fmt.Errorf("%w: it leads to a sign-in form", result.ErrSignedOut))
+	}
+	return task.EndAs(result.SignedOut, errMembersOnly)
+}
+
+// errMembersOnly is not ErrSignedOut: a crawl without credentials is complete without such pages.
+var errMembersOnly = errors.New("it leads to a sign-in form")
+
+// leadsToForm judges the target of a redirect that t is not to request: it is known, forbidden or out of scope.
+func (g *Guard) leadsToForm(t *task.Task, a *task.Answer) (is bool) {
+	if is, known := g.recall(t.URL); known {
+		return is
+	}
+	if namesSignIn(t.URL) || !g.mayPeek(t.URL) || !t.Start && !g.Keeper.SignedInAt([]byte(t.URL)) {
+		return namesSignIn(t.URL)
+	}
+	a.Lease.Release()
+	g.inTurn(t, func() {
+		var known bool
+		if is, known = g.recall(t.URL); !known {
+			p, err := g.peek(t.URL)
+			if is = err == nil && p.isSignIn(); err == nil || errors.Is(err, result.ErrDisallowed) {
+				g.remember(t.URL, is)
+			}
+		}
+	})
+	return is
+}
+
+// renew sends t back to its first URL for a new session, if that may help. sure says that a witness has shown the end of the last.
+func (g *Guard) renew(t *task.Task, sure bool) (again task.Next, ok bool) {
+	if g.Login.URL == "" || !g.Keeper.Scope.HasHost([]byte(t.FirstURL())) && credentials.SiteOf(t.FirstURL()) != credentials.SiteOf(g.Login.URL) {
+		return task.Next{}, false
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	switch {
+	case !g.alive, t.Session < g.number: // another task has noticed first
+	case !g.credible:
+		g.Fail(g.failure(errRefused))
+	case t.SignIns >= maxSignIns, !sure && (t.SignIns > 0 || g.fruitless >= maxFruitless):
+		return task.Next{}, false
+	default:
+		g.alive = false
+		g.fruitless++
+		t.SignIns++
+	}
+	return g.Restart(t), true
+}
