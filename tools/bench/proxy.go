@@ -54,11 +54,11 @@ func (p *proxyProcess) stop() { _, _ = p.cmd.Process.Kill(), p.cmd.Wait() }
 // cpu is read while the proxy runs, so that its start can be left out.
 func (p *proxyProcess) cpu() time.Duration {
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.cmd.Process.Pid))
-	var user, system time.Duration
+	var user, system int
 	if fields := strings.Fields(string(stat)); len(fields) > 14 {
 		_, _ = fmt.Sscan(fields[13]+" "+fields[14], &user, &system)
 	}
-	return (user + system) * 10 * time.Millisecond
+	return time.Duration(user+system) * 10 * time.Millisecond
 }
 
 func (p *proxyProcess) peakMB() (kB int) {
@@ -105,7 +105,10 @@ func (b *bench) startOrigin(before func()) (server *httptest.Server, caFile stri
 		_, _ = w.Write(page)
 	}))
 	caFile = filepath.Join(b.dir, "origin.pem")
-	return server, caFile, os.WriteFile(caFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600)
+	if err = os.WriteFile(caFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600); err != nil {
+		server.Close()
+	}
+	return server, caFile, err
 }
 
 func (b *bench) startOurProxy(caFile string, flags ...string) (*proxyProcess, error) {
@@ -115,10 +118,10 @@ func (b *bench) startOurProxy(caFile string, flags ...string) (*proxyProcess, er
 func (b *bench) proxy() error {
 	const rounds, clients = 5, 8
 	origin, caFile, err := b.startOrigin(func() {})
-	defer origin.Close()
 	if err != nil {
 		return err
 	}
+	defer origin.Close()
 	ours, err := b.startOurProxy(caFile, "--policy", "fixed")
 	if err != nil {
 		return err
@@ -170,10 +173,10 @@ func (b *bench) waitingOver(protocol string, http2 bool) error {
 			}
 		}
 	})
-	defer origin.Close()
 	if err != nil {
 		return err
 	}
+	defer origin.Close()
 	p, err := b.startOurProxy(caFile, "--policy", "fixed", "--max-concurrency", "1", "--metrics", metrics)
 	if err != nil {
 		return err

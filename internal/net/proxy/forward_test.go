@@ -61,7 +61,7 @@ func TestRequestsAndAnswersPassUnchanged(t *testing.T) {
 			for i, client := range []*http.Client{direct, r.client} {
 				req := must(http.NewRequest("PURGE", []string{r.site.URL, r.base}[i]+target, strings.NewReader("body")))
 				req.Header = http.Header{"User-Agent": {""}, "Authorization": {"key"}, "X-Forwarded-For": {"192.0.2.1"}, "Twice": {"1", "2"}}
-				resp := must(client.Do(req))
+				resp := must(client.Do(req)) //nolint:bodyclose // it is, below
 				body := string(must(io.ReadAll(resp.Body)))
 				resp.Body.Close()
 				got[i] = [2]seen{<-requests, {Status: resp.StatusCode, Header: resp.Header, Body: body, Trailer: resp.Trailer}}
@@ -95,7 +95,7 @@ func TestStreamsFlowBothWays(t *testing.T) {
 		body, send := io.Pipe()
 		defer send.Close()
 		go fmt.Fprintln(send, "one")
-		resp := must(r.client.Do(r.request(t.Context(), http.MethodPost, "/", body)))
+		resp := must(r.client.Do(r.request(t.Context(), http.MethodPost, "/", body))) //nolint:bodyclose // it is, below
 		defer resp.Body.Close()
 		lines := bufio.NewReader(resp.Body)
 		first := must(lines.ReadString('\n'))
@@ -113,7 +113,7 @@ func TestBodyOfKnownLengthIsNotHeldBack(t *testing.T) {
 		_ = http.NewResponseController(w).Flush()
 		<-r.Context().Done()
 	})
-	resp := must(r.client.Get(r.base))
+	resp := must(r.client.Get(r.base)) //nolint:bodyclose // it is, below
 	defer resp.Body.Close()
 	if got := must(bufio.NewReader(resp.Body).ReadString('\n')); got != "half\n" {
 		t.Errorf("got %q", got)
@@ -225,7 +225,7 @@ func TestPostIsNotRepeatedAfterA503(t *testing.T) {
 		attempts.Add(1)
 		w.WriteHeader(http.StatusServiceUnavailable)
 	})
-	if got := r.do(r.request(t.Context(), http.MethodPost, "/", strings.NewReader("pay"))); got.StatusCode != 503 || attempts.Load() != 1 {
+	if got := r.do(r.request(t.Context(), http.MethodPost, "/", strings.NewReader("pay"))); got.StatusCode != http.StatusServiceUnavailable || attempts.Load() != 1 {
 		t.Errorf("got %s after %d attempts", got.Status, attempts.Load())
 	}
 }
