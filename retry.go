@@ -59,8 +59,8 @@ type RetryTransport struct {
 }
 
 // RoundTrip implements [http.RoundTripper]. If a repeat would come too late for the
-// request's deadline, it returns the last answer. Otherwise, a request that
-// gets no turn has the error of [Throttle.Acquire].
+// request's deadline, it returns the last answer, as it does under LimitWait for one whose
+// Retry-After is too long. Otherwise, a request that gets no turn has the error of [Throttle.Acquire].
 func (t *RetryTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	ctx, safe := req.Context(), t.RepeatServerErrors || outcome.Idempotent(req.Method, req.Header)
 	retries := cmp.Or(t.MaxRetries, defaultMaxRetries)
@@ -102,7 +102,7 @@ func (t *RetryTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 			attempt = req.Clone(ctx)
 			attempt.Body = body
 		}
-		kept = keep(ctx, resp, err)
+		kept = keep(ctx, resp, err, t.LimitWait)
 		if err := sleep(ctx, advice.After); err != nil {
 			closeBody(attempt)
 			return kept.inPlaceOf(err)
@@ -124,14 +124,17 @@ func (t *RetryTransport) repeatsFailure(status int, err error) bool {
 type answer struct {
 	resp *http.Response
 	err  error
+	// namesWait is set under LimitWait if resp has a Retry-After, and so says more than a PausedError.
+	namesWait bool
 }
 
-// keep closes the body of resp, and keeps a copy if ctx has a deadline to miss.
-func keep(ctx context.Context, resp *http.Response, err error) answer {
+// keep closes the body of resp, and keeps a copy if there is a deadline or a limit to miss.
+func keep(ctx context.Context, resp *http.Response, err error, limitWait bool) answer {
 	if err != nil {
 		return answer{err: err}
 	}
-	if _, set := ctx.Deadline(); !set {
+	namesWait := limitWait && resp.Header.Get("Retry-After") != ""
+	if _, set := ctx.Deadline(); !set && !namesWait {
 		discard(resp)
 		return answer{}
 	}
@@ -142,11 +145,14 @@ func keep(ctx context.Context, resp *http.Response, err error) answer {
 	if resp.Body = io.NopCloser(bytes.NewReader(body)); !whole {
 		return answer{}
 	}
-	return answer{resp: resp}
+	return answer{resp: resp, namesWait: namesWait}
 }
 
-// inPlaceOf returns the answer if err only says that the deadline left no time for a repeat.
+// inPlaceOf returns the answer if err only says that there is no time for a repeat.
 func (a answer) inPlaceOf(err error) (*http.Response, error) {
+	if _, paused := errors.AsType[*PausedError](err); paused && a.namesWait {
+		return a.resp, nil
+	}
 	_, unavailable := errors.AsType[*UnavailableError](err)
 	if a.resp == nil && a.err == nil || unavailable || !errors.Is(err, context.DeadlineExceeded) {
 		return nil, err

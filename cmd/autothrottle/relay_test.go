@@ -203,6 +203,7 @@ func TestProxyAsAService(t *testing.T) {
 		return startCommand(t, withoutProxies(t, passwordVariable+"=SECRET-word", "sh", "-c", script, url))
 	}
 	fetch().expect(t, 0).printed(t, "POST SECRET\n")
+	fetch().expect(t, 22, "429")
 
 	if err := os.WriteFile(config, nil, 0o600); err != nil {
 		t.Fatal(err)
@@ -212,7 +213,7 @@ func TestProxyAsAService(t *testing.T) {
 	fetch().expect(t, 0)
 
 	metrics := startCommand(t, withoutProxies(t, "curl", "-fsS", regexp.MustCompile(`http://\S+/metrics`).FindString(p.stderr.String()))).expect(t, 0)
-	p.terminate(t, "paced 2 requests")
+	p.terminate(t, "paced 3 requests", "1 request got our 429")
 	traced, _ := os.ReadFile(trace)
 	charted, _ := os.ReadFile(report)
 	for name, text := range map[string]string{

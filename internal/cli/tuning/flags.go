@@ -30,6 +30,7 @@ const (
 // set can be laid over another. The zero value holds none.
 type Flags struct {
 	policy            option[string]
+	api               option[bool]
 	politeness        option[autothrottle.Politeness]
 	targetConcurrency option[float64]
 	startDelay        option[time.Duration]
@@ -111,6 +112,7 @@ func (f *Flags) RegisterPacing(flags *pflag.FlagSet) {
 	for _, flag := range f.pacingFlags() {
 		flags.Func(flag.name, flag.usage, flag.set.from("--"+flag.name))
 	}
+	flags.BoolFunc("api", "for an API built for many callers: 64 at once, slowed by refusals but not by latency", into(&f.api, parseBool).from("--api"))
 }
 
 // RegisterConcurrency adds --concurrency, which -s can also set.

@@ -30,16 +30,17 @@ type Tuning struct {
 func (f *Flags) Over(base *Flags) *Flags {
 	under := *base
 	if f.targetConcurrency.given() && !f.policy.given() {
-		under.policy, under.politeness = option[string]{}, option[autothrottle.Politeness]{}
+		under.policy, under.politeness, under.api = option[string]{}, option[autothrottle.Politeness]{}, option[bool]{}
 	}
 	if f.policy.given() && f.policy.value != Scrapy {
 		under.targetConcurrency = option[float64]{}
 	}
 	if f.policy.given() && f.policy.value != Adaptive {
-		under.politeness = option[autothrottle.Politeness]{}
+		under.politeness, under.api = option[autothrottle.Politeness]{}, option[bool]{}
 	}
 	merged := &Flags{
 		policy:            f.policy.or(under.policy),
+		api:               f.api.or(under.api),
 		politeness:        f.politeness.or(under.politeness),
 		targetConcurrency: f.targetConcurrency.or(under.targetConcurrency),
 		startDelay:        f.startDelay.or(under.startDelay),
@@ -104,6 +105,10 @@ func (f *Flags) settings(defaultPolicy string) (autothrottle.Settings, error) {
 			f.targetConcurrency.source, f.policy.source, policy)
 	case f.politeness.given() && policy != Adaptive:
 		return s, fmt.Errorf("%s belongs to the adaptive policy, but the policy is %s", f.politeness.source, policy)
+	case f.api.value && policy != Adaptive:
+		return s, fmt.Errorf("%s belongs to the adaptive policy, but the policy is %s", f.api.source, policy)
+	case f.api.value:
+		s = autothrottle.APIDefaults()
 	case policy == Scrapy:
 		s = autothrottle.ScrapyDefaults()
 	case f.policy.source == enabledSetting:

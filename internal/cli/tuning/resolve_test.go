@@ -47,6 +47,8 @@ func TestResolve(t *testing.T) {
 		{"", "", Adaptive, settings{}},
 		{"", "--politeness gentle --max-rate 120/m --max-wait 1m", Adaptive, settings{Politeness: autothrottle.Gentle, MaxRate: 2, MaxWait: time.Minute}},
 		{"", "--policy fixed", Fixed, settings{}},
+		{"", "--api --max-concurrency 20", Adaptive, settings{MaxConcurrency: 20, StartConcurrency: 64, IgnoreLatency: true}},
+		{"--api", "--policy fixed", Fixed, settings{}},
 		{"", "--policy scrapy", Scrapy, settings{TargetConcurrency: 1, StartDelay: 5 * s, MaxDelay: 60 * s, Jitter: 0.5}},
 		{"", "--target-concurrency 2 --start-delay 0 --jitter 0", Scrapy, settings{TargetConcurrency: 2, MaxDelay: 60 * s}},
 		{"", "-s DOWNLOAD_DELAY=2", Adaptive, settings{MinDelay: 2 * s}},

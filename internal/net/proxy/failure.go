@@ -34,18 +34,23 @@ func (x *passage) fail(w http.ResponseWriter, r *http.Request, err error) {
 	}
 	if wait, held := retryAfter(err); held {
 		x.counts.turnedAway.Add(1)
-		w.Header().Set("Retry-After", strconv.FormatFloat(max(math.Ceil(wait.Seconds()), 1), 'f', 0, 64))
+		setRetryAfter(w, wait)
 		answer(w, http.StatusTooManyRequests, err)
 		return
 	}
 	x.counts.failed.Add(1)
 	status := http.StatusBadGateway
+	down, isDown := errors.AsType[*autothrottle.UnavailableError](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch timeout, _ := errors.AsType[net.Error](err); {
 	case errors.Is(err, errBadUpload):
 		answer(w, http.StatusBadRequest, err)
 		return
 	case errors.Is(err, guard.ErrPrivateAddress):
 		status = http.StatusForbidden
+	case isDown && !untrusted: // waiting mends no certificate
+		status = http.StatusServiceUnavailable
+		setRetryAfter(w, time.Until(down.RetryAt))
 	case timeout != nil && timeout.Timeout():
 		status = http.StatusGatewayTimeout
 	}
@@ -58,8 +63,15 @@ func retryAfter(err error) (wait time.Duration, held bool) {
 	if paused, ok := errors.AsType[*autothrottle.PausedError](err); ok {
 		return time.Until(paused.Until), true
 	}
+	if host, ok := errors.AsType[*autothrottle.UnavailableError](err); ok && host.Refusing {
+		return time.Until(host.RetryAt), true
+	}
 	_, full := errors.AsType[*autothrottle.QueueFullError](err)
 	return time.Second, full
+}
+
+func setRetryAfter(w http.ResponseWriter, wait time.Duration) {
+	w.Header().Set("Retry-After", strconv.FormatFloat(max(math.Ceil(wait.Seconds()), 1), 'f', 0, 64))
 }
 
 // loggable keeps only the errors of connecting, since the others may quote a header.

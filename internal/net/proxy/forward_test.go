@@ -6,10 +6,13 @@ import (
 	"compress/gzip"
 	"context"
 	"crypto/sha256"
+	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"regexp"
 	"strconv"
@@ -211,7 +214,7 @@ func TestLargerBodyIsSentOnce(t *testing.T) {
 	})
 	data := bytes.Repeat([]byte("0123456"), MaxRepeatedBody/7+10_000)
 	want := fmt.Sprintf("%x", sha256.Sum256(data))
-	for _, body := range []io.Reader{bytes.NewReader(data)} {
+	for _, body := range []io.Reader{bytes.NewReader(data), io.MultiReader(bytes.NewReader(data))} {
 		got := r.do(r.request(t.Context(), http.MethodPost, "/", body))
 		if n := attempts.Swap(0); got.StatusCode != http.StatusTooManyRequests || got.text != want || n != 1 {
 			t.Errorf("%T: got %s %q after %d attempts", body, got.Status, got.text, n)
@@ -296,13 +299,56 @@ func TestLongPauseIsAnsweredAtOnce(t *testing.T) {
 	r := newRig(t, secure, func(w http.ResponseWriter, _ *http.Request) {
 		requests.Add(1)
 		w.Header().Set("Retry-After", "3600")
-		w.WriteHeader(http.StatusTooManyRequests)
+		http.Error(w, "daily limit", http.StatusTooManyRequests)
 	})
-	for range 2 {
-		wantRetryAfter(t, r.get("/"), 3500, 3600)
+	theirs, ours := r.get("/"), r.get("/")
+	wantRetryAfter(t, theirs, 3600, 3600)
+	wantRetryAfter(t, ours, 3500, 3600)
+	if requests.Load() != 1 || theirs.text != "daily limit\n" {
+		t.Errorf("the server got %d requests, and the first client %q", requests.Load(), theirs.text)
 	}
-	if requests.Load() != 1 {
-		t.Errorf("the server got %d requests", requests.Load())
+}
+
+func TestLongQueueIsAnsweredAtOnce(t *testing.T) {
+	r := newRig(t, secure, hello, func(_ *Config, s *autothrottle.Settings) { s.MaxRate = 1.0 / 3600 })
+	r.get("/")
+	wantRetryAfter(t, r.get("/"), 2900, 3600)
+}
+
+func TestWaitForAFullSlotIsLimited(t *testing.T) {
+	r, others, _ := hold(t, secure, func(s *autothrottle.Settings) { s.MaxWait = 50 * time.Millisecond })
+	wantRetryAfter(t, r.get("/"), 1, 60)
+	if got := r.slot().InFlight; got != 1 || others.Load() > 0 {
+		t.Errorf("%d in flight and %d sent: the limit is on waiting alone", got, others.Load())
+	}
+}
+
+func TestOutageIsAnsweredWithRetryAfter(t *testing.T) {
+	badCertificate := &tls.CertificateVerificationError{Err: errors.New("expired")}
+	for status, outage := range map[int]autothrottle.UnavailableError{
+		http.StatusServiceUnavailable: {Err: io.EOF}, http.StatusTooManyRequests: {Refusing: true}, http.StatusBadGateway: {Err: badCertificate},
+	} {
+		outage.RetryAt = time.Now().Add(time.Minute)
+		got := httptest.NewRecorder()
+		(&passage{Proxy: new(Proxy)}).fail(got, httptest.NewRequest(http.MethodGet, "/", nil), &outage)
+		if waits := got.Header().Get("Retry-After") != ""; got.Code != status || waits == (status == http.StatusBadGateway) {
+			t.Errorf("%v: got %d %v", &outage, got.Code, got.Header())
+		}
+	}
+}
+
+func TestRefusalThatWaitingCannotCurePassesAtOnce(t *testing.T) {
+	body := gzipped(`{"error": {"type": "insufficient_quota", "code": "insufficient_quota"}}`)
+	var requests atomic.Int32
+	r := newRig(t, gateway, func(w http.ResponseWriter, _ *http.Request) {
+		requests.Add(1)
+		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("Content-Encoding", "gzip")
+		w.WriteHeader(http.StatusTooManyRequests)
+		must(io.WriteString(w, body))
+	})
+	if got := r.do(r.request(t.Context(), http.MethodPost, "/", strings.NewReader("{}"))); got.text != body || requests.Load() != 1 {
+		t.Errorf("got %q after %d requests", got.text, requests.Load())
 	}
 }
 

@@ -76,7 +76,7 @@ func Start(listener net.Listener, c Config) *Proxy {
 	ctx, cancel := context.WithCancel(context.Background())
 	p := &Proxy{config: c, cancel: cancel, tunnels: newTunnelListener(listener.Addr())}
 	p.transport = autothrottle.RetryTransport{
-		Transport:       autothrottle.Transport{Base: newSender(c), Throttle: c.Throttle, Key: c.Key},
+		Transport:       autothrottle.Transport{Base: newSender(c), Throttle: c.Throttle, Key: c.Key, LimitWait: true},
 		RepeatAnyMethod: true,
 		RefusalsOnly:    true, // the client has retries of its own
 	}
