@@ -56,8 +56,8 @@ type Config struct {
 	// cursor, at a page with no rows or the last page's, and at a number that gets a 400 or 404.
 	// The page past the end has no record.
 	Next []string
-	// Rows holds selectors, of which the first that matches on a list's first page finds its rows
-	// for Next. Failing those, Follow's do; then the largest array of JSON, or all of a page.
+	// Rows holds selectors that find a list's rows for Next, as those of Follow do too. If none
+	// matches on the first page, the rows are the largest array of JSON, or all of a page.
 	Rows []string
 	// Folder makes a link check (see OnBadLink) read every HTML file of a folder, in place of Start.
 	Folder *Folder

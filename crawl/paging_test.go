@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -21,7 +22,9 @@ func listed(w *web, cfg crawl.Config, start string) (ids string, o *outcome) {
 		}
 		found, _ := p.Select(selector) // what is neither has none
 		for _, id := range found {
-			all = append(all, id.Text()) // a list's pages come one at a time
+			if !p.NoIndex {
+				all = append(all, id.Text()) // a list's pages come one at a time
+			}
 		}
 		return nil
 	}
@@ -53,6 +56,7 @@ func TestListsEnd(t *testing.T) {
 		"counted from 1":    {"", "p=+1", routes{"": row(1), "?p=1": row(1), "?p=2": row(2)}, "1 2", 0},
 		"1 has no number":   {"", "p=+1", routes{"": row(1), "?p=1": redirect("/"), "?p=2": row(2)}, "1 2", 0},
 		"offset not given":  {"", "page[o]=+2", routes{"": row(1), "?page%5Bo%5D=2": row(2)}, "1 2", 0},
+		"noindex":           {"", "c=$.c", routes{"": data(`{"id": 1}`, "X-Robots-Tag", "noindex")}, "1", 0},
 		"null cursor":       {"", "c=$.c", routes{"": data(`{"id": 1, "c": "a+b="}`), "?c=a%2Bb%3D": data(`{"id": 2, "c": null}`)}, "1 2", 0},
 		"cursors in a ring": {"", "c=$.c", routes{"": data(`{"id": 1, "c": 7}`), "?c=7": data(`{"id": 2, "c": 8}`), "?c=8": data(`{"id": 3, "c": 7}`)}, "1 2 3", 0},
 		"Link header too":   {"?p=1", "p=+1", routes{"?p=1": data(`[{"id": 1}]`, "Link", "</two>; rel=next"), "?p=2": data(`[{"id": 2}]`), "two": row(2)}, "1 2", 0},
@@ -77,6 +81,22 @@ func TestListsEnd(t *testing.T) {
 				equal(t, "records", o.Records, len(strings.Fields(c.want))+c.cut)
 				equal(t, "lists cut short", o.Notices[crawl.NoticeListCut], c.cut)
 			})
+		})
+	}
+}
+
+func TestListWithoutASelectorForItsRows(t *testing.T) {
+	for past, want := range map[string][2]int{
+		`No more <a href="?p=%d">back</a>`: {4, 0},
+		`No page %d`:                       {24, 1},
+	} {
+		inWeb(t, func(t *testing.T, w *web) {
+			w.on("a.test", func(rw http.ResponseWriter, r *http.Request) {
+				n, _ := strconv.Atoi(r.FormValue("p"))
+				html(fmt.Sprintf(map[bool]string{true: "Tide %d", false: past}[n <= 3], n))(rw, r)
+			})
+			o := w.crawl(crawl.Config{Next: []string{"p=+1"}, IgnoreRobots: true}, "a.test/?p=1")
+			equal(t, "records, and lists cut short", [2]int{o.Records, o.Notices[crawl.NoticeListCut]}, want)
 		})
 	}
 }

@@ -66,7 +66,7 @@ func (o *crawlOptions) outputFlags(f *pflag.FlagSet) {
 		_, err := extract.ParseField(text)
 		return err
 	})
-	f.StringVar(&out.Each, "each", "", "write a row for each match of `SELECTOR`, and look for the fields within it")
+	f.StringVar(&out.Each, "each", "", "write a row for each match of `SELECTOR`, and look for the fields within it; JSON needs no field")
 	f.Func("columns", "write only the columns in `LIST`, in its order, as in url,name,price", func(list string) error {
 		for name := range strings.SplitSeq(list, ",") {
 			out.Columns = append(out.Columns, strings.TrimSuffix(strings.TrimSpace(name), "[]"))
@@ -123,7 +123,7 @@ func (o *crawlOptions) run(cmd *cobra.Command, args []string) error {
 		return usageError{err}
 	}
 	r := newRun(cmd, &o.fetchOptions)
-	r.job, r.readsPages = o.job, len(o.output.Fields) > 0 || o.output.Markdown || o.output.Save+o.output.WARC != ""
+	r.job, r.readsPages = o.job, len(o.output.Fields) > 0 || o.output.Each != "" || o.output.Markdown || o.output.Save+o.output.WARC != ""
 	if o.output.Software, o.output.Stdout = "autothrottle "+version(), cmd.OutOrStdout(); progress.IsTerminal(o.output.Stdout) {
 		o.output.Stdout = r.display.Above(o.output.Stdout)
 	}
@@ -148,6 +148,9 @@ func (o *crawlOptions) run(cmd *cobra.Command, args []string) error {
 		for _, hint := range o.hints(summary, err) {
 			r.display.Println(hint)
 		}
+	}
+	if err == nil && o.strict && files.NoRows() {
+		err = errors.New("--strict: the selectors gave no row")
 	}
 	return r.judge(summary, err)
 }

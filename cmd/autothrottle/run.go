@@ -112,7 +112,7 @@ func blameFlag(err error) error {
 	}
 	source := map[string]string{
 		"Start": "the list of start URLs", "UserAgent": "--user-agent", "Header": "--header", "Hosts": "--config", "Next": "--next", "Data": "--data",
-		"Records": "--output:", "Fields": "--field:", "Each": "--each:", "Columns": "--columns:", "Download": "--download", "Prune": "--prune",
+		"Records": "--output:", "WARC": "--warc:", "Fields": "--field:", "Each": "--each:", "Columns": "--columns:", "Download": "--download", "Prune": "--prune",
 	}[invalid.Field]
 	return errors.New(cmp.Or(source, invalid.Field) + " " + invalid.Problem)
 }

@@ -45,7 +45,7 @@ func (c *content) readsPages() bool { return c.fields != nil || c.Markdown }
 func (c *content) columns() columns {
 	cols := columns{only: c.Columns, each: c.Each != "", markdown: c.Markdown && c.Save == "", file: c.Save != "", download: c.Download != ""}
 	if c.fields != nil {
-		cols.fields, cols.selectors = c.fields.table.Names(), c.fields.digest
+		cols.fields, cols.selectors, cols.whole = c.fields.table.Names(), c.fields.digest, c.fields.whole
 	}
 	return cols
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/dustin/go-humanize"
@@ -19,9 +20,11 @@ import (
 
 // fields takes rows from pages. Nil takes none.
 type fields struct {
-	table  *extract.Table
-	digest uint64         // of the selectors
-	misses extract.Misses // by field; "" is the selector of rows
+	table        *extract.Table
+	whole        bool           // see wholeMatch
+	rowSelectors []string       // those that find a list's rows
+	digest       uint64         // of the selectors
+	misses       extract.Misses // by field; "" is the selector of rows
 
 	mu     sync.Mutex
 	fault  string         // the reason for the pages that could not be read
@@ -29,9 +32,12 @@ type fields struct {
 }
 
 func newFields(each string, specs []string) (*fields, error) {
+	whole := len(specs) == 0 && strings.HasPrefix(strings.TrimSpace(each), "$")
 	switch {
+	case whole:
+		specs = []string{wholeMatch + "=$"}
 	case each != "" && len(specs) == 0:
-		return nil, &crawl.ConfigError{Field: "Each", Problem: "needs at least one --field"}
+		return nil, &crawl.ConfigError{Field: "Each", Problem: "needs at least one --field, unless it is JSONPath"}
 	case len(specs) == 0:
 		return nil, nil //nolint:nilnil // see the type
 	}
@@ -43,7 +49,15 @@ func newFields(each string, specs []string) (*fields, error) {
 	for i := 0; i < len(specs) && err == nil; i++ {
 		list[i], err = extract.ParseField(specs[i])
 	}
-	f := &fields{digest: xxh3.HashString(fmt.Sprintf("%q %q", each, specs)), passed: map[string]int{}}
+	f := &fields{digest: xxh3.HashString(fmt.Sprintf("%q %q", each, specs)), passed: map[string]int{}, whole: whole}
+	if each != "" {
+		f.rowSelectors = []string{each}
+	}
+	for _, field := range list {
+		if field.All && each == "" {
+			f.rowSelectors = append(f.rowSelectors, field.Selector.String())
+		}
+	}
 	if err == nil {
 		f.table, err = extract.NewTable(each, list)
 	}
@@ -59,7 +73,7 @@ const passedJSON = "of JSON (a selector for JSON begins with $)"
 
 // reads reports whether rows are taken from a page that was fetched.
 func (f *fields) reads(p *crawl.Page) bool {
-	if f == nil {
+	if f == nil || p.Asset {
 		return false
 	}
 	switch isJSON := !p.IsHTML() && extract.IsJSON(p.ContentType, p.Body); {
@@ -93,15 +107,26 @@ func (f *fields) unreadable(p *crawl.Page, err error) string {
 	return f.fault
 }
 
-func (f *fields) rows(p *crawl.Page) (rows [][]extract.Value, err error) {
+func (f *fields) extract(p *crawl.Page) (rows [][]extract.Value, document *extract.Document, err error) {
 	root, err := p.Document() // which also makes room for the values of JSON
 	if !p.IsHTML() {
 		root = nil
 	}
-	document := &extract.Document{Root: root, Body: p.Body, Absolute: p.AbsoluteURL, Markdown: markdown.Fragments(root, weburl.NewBase(p.BaseURL(), nil))}
+	document = &extract.Document{Root: root, Body: p.Body, Absolute: p.AbsoluteURL, Markdown: markdown.Fragments(root, weburl.NewBase(p.BaseURL(), nil))}
 	if err == nil {
 		rows, err = f.table.Rows(document)
 	}
+	return rows, document, err
+}
+
+// dedupeBy keeps apart the pages whose fields differ.
+func (f *fields) dedupeBy(p *crawl.Page) []byte {
+	rows, _, _ := f.extract(p) // a page that cannot be read is reported when its rows are taken
+	return (&values{rows: rows}).encode()
+}
+
+func (f *fields) rows(p *crawl.Page) ([][]extract.Value, error) {
+	rows, document, err := f.extract(p)
 	if err != nil {
 		f.pass(f.unreadable(p, err))
 		return rows, err

@@ -36,20 +36,25 @@ func (f *jsonFormat) appendRecord(dst []byte, r *crawl.Record) []byte {
 }
 
 func (f *jsonFormat) appendRow(dst []byte, r row) []byte {
+	if f.whole {
+		return append(appendJSONCell(dst, fieldCell(r.fields[0])), '\n')
+	}
 	for i, column := range f.columns {
-		dst = append(dst, f.keys[i]...)
-		switch c := column.cell(r); c.kind {
-		case missingCell:
-			dst = append(dst, "null"...)
-		case numberCell:
-			dst = c.appendNumber(dst)
-		case jsonCell:
-			dst = appendJSONValue(dst, c.text)
-		case textCell:
-			dst = appendJSONString(dst, c.text)
-		}
+		dst = appendJSONCell(append(dst, f.keys[i]...), column.cell(r))
 	}
 	return append(dst, "}\n"...)
+}
+
+func appendJSONCell(dst []byte, c cell) []byte {
+	switch c.kind {
+	case numberCell:
+		return c.appendNumber(dst)
+	case jsonCell:
+		return appendJSONValue(dst, c.text)
+	case textCell:
+		return appendJSONString(dst, c.text)
+	}
+	return append(dst, "null"...)
 }
 
 // appendJSONValue appends compact JSON, with what a terminal would obey escaped.
@@ -89,11 +94,11 @@ func appendJSONString(dst []byte, s string) []byte {
 
 func (f *jsonFormat) wholeRecords(r *io.SectionReader) (int64, string, error) {
 	var first [1]byte
-	if _, err := r.ReadAt(first[:], 0); err != nil || first[0] != '{' {
+	if _, err := r.ReadAt(first[:], 0); err != nil || first[0] != '{' && !f.whole {
 		return 0, "", errors.New("it holds something else")
 	}
 	whole, rest, err := wholeLines(r, nil)
-	if len(rest) == 0 || beginsAs(rest, f.keys[0]) && !json.Valid(rest) {
+	if len(rest) == 0 || (f.whole || beginsAs(rest, f.keys[0])) && !json.Valid(rest) {
 		return whole, "", err
 	}
 	return r.Size(), "\n", err

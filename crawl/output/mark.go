@@ -17,7 +17,9 @@ type mark struct {
 	Version int                 `json:"version"`
 	Files   map[string]position `json:"files"` // by absolute path
 	// Barren says that the crawl has fetched nothing yet, and will begin again.
-	Barren  bool `json:"barren,omitzero"`
+	Barren bool `json:"barren,omitzero"`
+	// NoRows says that there are selectors, and that they have yet to find anything.
+	NoRows  bool `json:"norows,omitzero"`
 	resumed bool
 }
 

@@ -14,6 +14,7 @@ import (
 	"io"
 	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/autothrottle/autothrottle/crawl"
@@ -30,8 +31,9 @@ type Options struct {
 	// The selectors are those of [crawl.Page.Select].
 	Fields []string
 	// Each writes a row for each match of this selector, and looks for the fields within it.
+	// With JSONPath and no Fields, each match is written as it is, in place of a record.
 	Each string
-	// Columns names the columns to write, in order. Empty means the usual ones.
+	// Columns names the columns to write, in order. Empty means the usual ones, without referrer and fetched_at.
 	Columns []string
 	// Markdown adds a column with each page's main content; see [crawl.Config.Markdown].
 	Markdown bool
@@ -84,6 +86,12 @@ func New(cfg crawl.Config, o Options) (*Crawler, error) {
 		cfg.OnPage = both(content.take, cfg.OnPage)
 		cfg.FollowNext = cfg.FollowNext || content.fields.readJSON()
 	}
+	if f := content.fields; f != nil {
+		cfg.Rows = slices.Concat(f.rowSelectors, cfg.Rows)
+		if cfg.DedupeBy == nil {
+			cfg.DedupeBy = f.dedupeBy
+		}
+	}
 	if o.Download != "" {
 		cfg.OnBody = content.download
 	}
@@ -105,6 +113,10 @@ func (o *Options) validate(cfg *crawl.Config) error {
 		return &crawl.ConfigError{Field: "Records", Problem: "cannot write " + ext + " files; use .jsonl or .csv"}
 	}
 	switch {
+	case slices.Contains([]string{".wacz", ".zip", ".zst"}, strings.ToLower(filepath.Ext(o.WARC))):
+		return &crawl.ConfigError{Field: "WARC", Problem: "cannot write " + filepath.Ext(o.WARC) + " files; use .warc or .warc.gz"}
+	case o.Each != "" && len(o.Fields) == 0 && (isCSV(o.Records) || len(o.Columns) > 0 || o.Markdown && o.Save == ""):
+		return &crawl.ConfigError{Field: "Each", Problem: "needs at least one --field to make columns"}
 	case cfg.Checkpoint != nil:
 		return &crawl.ConfigError{Field: "Checkpoint", Problem: "is taken by package output"}
 	case o.Download != "" && cfg.OnBody != nil:
@@ -164,6 +176,10 @@ func (c *Crawler) Run(ctx context.Context) (crawl.Summary, error) {
 
 // Progress is [crawl.Crawler.Progress].
 func (c *Crawler) Progress() crawl.Progress { return c.crawler.Progress() }
+
+// NoRows reports, after Run, that the selectors have given nothing, in this run or an earlier one on the same
+// State. It is false in a Job, whose other workers may have had the rows.
+func (c *Crawler) NoRows() bool { return c.writer != nil && c.writer.mark.NoRows && !c.shared }
 
 // Warnings says, after Run, why the files may not be what was meant, as when a selector
 // has matched on no page. It names settings by the flags of the autothrottle command.

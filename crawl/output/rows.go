@@ -17,6 +17,7 @@ type columns struct {
 	only      []string // the columns to write, in order; empty means all
 	fields    []string // one that is named like another column takes that column's place
 	selectors uint64   // their digest
+	whole     bool     // see wholeMatch
 	each      bool     // a page that was fetched and has no rows is left out
 
 	change, markdown, file, download bool
@@ -81,12 +82,28 @@ var standardColumns = []column{
 	}},
 }
 
+// extraColumns are written only if they are named.
+var extraColumns = []column{
+	{"referrer", func(r row) cell { return optional(r.Referrer) }},
+	{"fetched_at", func(r row) cell {
+		if r.FetchedAt.IsZero() {
+			return cell{}
+		}
+		return text(r.FetchedAt.UTC().Format(time.RFC3339))
+	}},
+}
+
+// wholeMatch names the only field of a table whose rows are JSON values, written as they are.
+const wholeMatch = "$"
+
 const changeColumn = "change"
 
 // A table turns records into rows.
 type table struct {
 	columns   []column
 	each      bool
+	whole     bool // see wholeMatch
+	hasFields bool
 	selectors uint64
 	values    values // of the present record
 }
@@ -95,6 +112,9 @@ func newTable(c columns) table {
 	columns := slices.Clone(standardColumns)
 	if c.change || slices.Contains(c.only, changeColumn) {
 		columns = append(columns, column{changeColumn, func(r row) cell { return optional(string(r.Change)) }})
+	}
+	if len(c.only) > 0 {
+		columns = append(columns, extraColumns...)
 	}
 	if c.file {
 		columns = append(columns, fileColumn("file", savedFolder))
@@ -127,7 +147,7 @@ func newTable(c columns) table {
 		columns = slices.DeleteFunc(columns, func(column column) bool { return !slices.Contains(c.only, column.name) })
 		slices.SortFunc(columns, func(a, b column) int { return slices.Index(c.only, a.name) - slices.Index(c.only, b.name) })
 	}
-	return table{columns: columns, each: c.each, selectors: c.selectors}
+	return table{columns: columns, each: c.each, whole: c.whole, hasFields: len(c.fields) > 0, selectors: c.selectors}
 }
 
 // check refuses names in only that are not columns.
@@ -135,7 +155,7 @@ func (c columns) check() error {
 	only := c.only
 	c.only, c.change = nil, true
 	var names []string
-	for _, column := range newTable(c).columns {
+	for _, column := range append(newTable(c).columns, extraColumns...) {
 		names = append(names, column.name)
 	}
 	for i, name := range only {
@@ -174,12 +194,16 @@ func (t *table) appendRows(dst []byte, r *crawl.Record, appendRow func([]byte, r
 	if content.selectors != t.selectors { // a page that has failed has those of an earlier run
 		content.rows = nil
 	}
+	if r.Asset && t.hasFields {
+		content.rows = nil
+		return dst
+	}
 	for i, fields := range content.rows {
 		dst = appendRow(dst, row{r, content, fields, i > 0})
 	}
 	// Failures and a refresh's findings are news even in a table of matches.
 	uneventful := (r.Result == crawl.Fetched || r.Result == crawl.Redirected) && r.Change == "" && content.fault == ""
-	if len(content.rows) > 0 || t.each && uneventful {
+	if len(content.rows) > 0 || t.whole || t.each && uneventful {
 		return dst
 	}
 	// With only fields for columns, a page that gave none has nothing to say.
@@ -190,8 +214,14 @@ func (t *table) appendRows(dst []byte, r *crawl.Record, appendRow func([]byte, r
 	return appendRow(dst, bare)
 }
 
+// hasFound reports whether a selector had a match in the last record's rows.
+func (t *table) hasFound() bool {
+	return slices.ContainsFunc(slices.Concat(t.values.rows...), func(v extract.Value) bool { return v.Found })
+}
+
 type rowFormat interface {
 	format
+	hasFound() bool
 	appendRecord(dst []byte, r *crawl.Record) []byte
 }
 

@@ -69,6 +69,7 @@ func openWriter(d destinations, saved []byte) (*writer, error) {
 	if err != nil {
 		return nil, err
 	}
+	m.NoRows = len(d.columns.fields) > 0 && (m.NoRows || m.Barren)
 	m.Barren = m.Barren && !d.shared
 	w := &writer{mark: m, rows: rowFormatFor(d.records, d.columns)}
 	w.records = &file{buffer: buffer{w: d.stdout}, name: d.records, format: w.rows, keep: d.shared}
@@ -203,11 +204,15 @@ func (w *writer) writeRecord(r *crawl.Record) error {
 	}
 	w.unchanged = w.unchanged || r.Change == crawl.Unchanged
 	w.scratch = w.rows.appendRecord(w.scratch[:0], r)
+	w.mark.NoRows = w.mark.NoRows && !w.rows.hasFound()
 	return w.records.write(w.scratch)
 }
 
 // writeExchange adds a request and its response to the archive.
 func (w *writer) writeExchange(x *crawl.Exchange) error {
+	if x.SetAside { // a replay would show it in place of the page
+		return nil
+	}
 	return w.archive.write(w.warc.exchange(x))
 }
 

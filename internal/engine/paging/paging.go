@@ -35,7 +35,7 @@ type step struct {
 }
 
 // New returns a pager for the lists at the start URLs, or nil if there are no steps. A step is
-// NAME=SELECTOR or NAME=+N. Of rows, the first selector that matches on a list's first page finds its rows.
+// NAME=SELECTOR or NAME=+N. Those selectors of rows that match on a list's first page find its rows.
 func New(steps, rows, starts []string) (*Pager, error) {
 	if len(steps) == 0 {
 		return nil, nil
@@ -106,8 +106,10 @@ func (p *Pager) After(t *task.Task, d *extract.Document) (Turn, error) {
 	if at.JSON && !isJSON && len(bytes.TrimSpace(d.Body)) > 0 {
 		return Turn{}, errors.New("not JSON, as the list's first page was")
 	}
-	digest, found := p.digest(d, at.Rows)
+	digest, found := p.digest(d, &at)
 	switch {
+	case at.Alike >= maxAlike:
+		return Turn{}, fmt.Errorf("%d pages in a row differ only in numbers; give a selector for the list's rows", maxAlike)
 	case !found && isJSON && apiError(d) != nil:
 		return Turn{}, apiError(d)
 	case !found && at.Page == 0:

@@ -13,20 +13,26 @@ import (
 	"golang.org/x/net/html"
 
 	"github.com/autothrottle/autothrottle/internal/content/extract"
+	"github.com/autothrottle/autothrottle/internal/engine/task"
 )
 
-// chooseRows returns the selector of a list's rows, from its first page, or "" if the whole page stands for them.
-func (p *Pager) chooseRows(d *extract.Document, isJSON bool) string {
+// maxAlike ends a list without a selector for its rows, whose pages differ only in numbers. They may all be empty.
+const maxAlike = 20
+
+// chooseRows returns the selectors of a list's rows, from its first page, or nil if the whole page stands for them.
+func (p *Pager) chooseRows(d *extract.Document, isJSON bool) (rows []string) {
 	for _, selector := range p.rows {
 		for range d.Matches(selector, extract.Match{}) {
-			return selector.String()
+			rows = append(rows, selector.String())
+			break
 		}
 	}
-	if !isJSON {
-		return ""
+	if rows == nil && isJSON {
+		if path, _ := largestArray(bytes.TrimSpace(bytes.TrimPrefix(d.Body, []byte("\ufeff"))), "$", 0); path != "" {
+			return []string{path}
+		}
 	}
-	path, _ := largestArray(bytes.TrimSpace(bytes.TrimPrefix(d.Body, []byte("\ufeff"))), "$", 0)
-	return path
+	return rows
 }
 
 // maxEnvelope is how many objects deep a list's array is looked for.
@@ -50,30 +56,47 @@ func largestArray(value json.RawMessage, at string, depth int) (path string, siz
 }
 
 // digest returns a hash of a page's rows, and whether it has any.
-func (p *Pager) digest(d *extract.Document, rows string) (digest uint64, found bool) {
+func (p *Pager) digest(d *extract.Document, at *task.Paging) (digest uint64, found bool) {
 	var h xxh3.Hasher
-	selector, err := extract.Compile(rows)
-	switch {
-	case err == nil:
+	for _, source := range at.Rows {
+		selector, err := extract.Compile(source)
+		if err != nil {
+			continue // only a path of ours, with an overlong name
+		}
 		for m := range d.Matches(selector, extract.Match{}) {
 			found = true
 			_, _ = h.WriteString(d.Value(m).Text + "\x00")
 			hashLinks(&h, m.Node)
 		}
+	}
+	if at.Rows != nil {
 		return h.Sum64(), found
-	case d.Root == nil:
+	} else if at.JSON || d.Root == nil {
 		return xxh3.Hash(d.Body), len(bytes.TrimSpace(d.Body)) > 0 && apiError(d) == nil
 	}
-	// An empty page still shows its own number, in its text and in its pager's links.
-	for word := range strings.FieldsSeq(extract.Text(d.Root)) {
-		_, _ = h.WriteString(digits.ReplaceAllString(word, "0"))
+	text, links := p.content(d.Root, nil, nil)
+	words := xxh3.HashSeed(digits.ReplaceAll(text, nil), xxh3.Hash(links))
+	if at.Alike++; words != at.Words {
+		at.Alike, at.Words = 0, words
 	}
-	for n := range d.Root.Descendants() {
-		if href, _ := extract.Attr(n, "href"); n.Data == "a" && !slices.ContainsFunc(p.steps, func(s step) bool { return strings.Contains(href, s.name) }) {
-			_, _ = h.WriteString(href)
-		}
+	return xxh3.HashSeed(text, xxh3.Hash(links)), true
+}
+
+// content appends a page's text and links, but for its pager, which differs even between empty pages.
+func (p *Pager) content(n *html.Node, text, links []byte) ([]byte, []byte) {
+	href, _ := extract.Attr(n, "href")
+	switch {
+	case n.Type == html.TextNode:
+		return append(text, n.Data...), links
+	case slices.Contains([]string{"head", "nav", "script", "style"}, n.Data),
+		slices.ContainsFunc(p.steps, func(s step) bool { return strings.Contains(href, s.name+"=") }):
+		return text, links
 	}
-	return h.Sum64(), true
+	links = append(links, href...)
+	for child := range n.ChildNodes() {
+		text, links = p.content(child, text, links)
+	}
+	return text, links
 }
 
 var digits = regexp.MustCompile(`\d+`)

@@ -3,6 +3,7 @@ package reader
 
 import (
 	"bytes"
+	"encoding/json"
 	"io"
 	"net/http"
 	"strings"
@@ -229,8 +230,14 @@ func looksLikeHTML(body []byte) bool {
 // obey applies a page's robots meta tags and X-Robots-Tag header, and reports whether they keep us from its links.
 func (r *Reader) obey(page *Page, meta robots.Directives) (nofollow bool) {
 	asked := meta.Merge(robots.HeaderDirectives(page.Header["X-Robots-Tag"], Agent))
-	page.NoIndex = r.ObeyNoIndex && asked.NoIndex
+	page.NoIndex = r.ObeyNoIndex && asked.NoIndex && !isJSON(page)
 	return r.ObeyNoFollow && asked.NoFollow
+}
+
+// isJSON reports whether a page is an API's answer, whose noindex only keeps it out of search results.
+func isJSON(page *Page) bool {
+	isHTML, _ := task.DeclaresHTML(page.ContentType)
+	return !isHTML && extract.IsJSON(page.ContentType, page.Body) || json.Valid(page.Body) // many scripts send it as text/html
 }
 
 func (r *Reader) readHTML(t *task.Task, page *Page, succeeded bool) error {

@@ -122,7 +122,9 @@ func (s *Scheduler) close(h *host, t *task.Task, isPage bool) {
 	s.Closed(t)
 	if s.open--; s.open == 0 {
 		signal(s.drained)
-		signal(s.SaveSoon) // which lets idle keys go, and others in
+		if !s.Frontier.Ready(h.Key) { // a checkpoint lets idle keys go and others in, but a list need not have one for each page
+			signal(s.SaveSoon)
+		}
 	}
 	if t.Kind == task.Errand {
 		s.errands--

@@ -53,12 +53,14 @@ type Request struct {
 
 // Paging is how far the walk through a list has come. Package paging fills it in.
 type Paging struct {
-	Page    int    `json:"page,omitzero"`    // from 0
-	Rows    string `json:"rows,omitzero"`    // their selector, unless the whole page stands for them
-	JSON    bool   `json:"json,omitzero"`    // the first page was JSON
-	First   uint64 `json:"first,omitzero"`   // a digest of the first page's rows
-	Last    uint64 `json:"last,omitzero"`    // and of the last page's
-	Guessed bool   `json:"guessed,omitzero"` // this may be the first page again, under its number
+	Page    int      `json:"page,omitzero"`    // from 0
+	Rows    []string `json:"rows,omitzero"`    // their selectors, unless the whole page stands for them
+	JSON    bool     `json:"json,omitzero"`    // the first page was JSON
+	First   uint64   `json:"first,omitzero"`   // a digest of the first page's rows
+	Last    uint64   `json:"last,omitzero"`    // and of the last page's
+	Words   uint64   `json:"words,omitzero"`   // without Rows, a digest of the last page but for its numbers
+	Alike   int      `json:"alike,omitzero"`   // how many pages in a row have had it
+	Guessed bool     `json:"guessed,omitzero"` // this may be the first page again, under its number
 }
 
 // FromStart reports whether the request follows from the start URLs and the settings alone.
