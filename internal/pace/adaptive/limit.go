@@ -31,8 +31,9 @@ type limit struct {
 	probe     probe
 
 	closure
-	strays      int     // refusals that have come alone, each after a cut
-	amongStrays float64 // the successes between those
+	strays int // refusals that have come alone, each after a cut
+	// recent holds the latest short cycles that ended in a refusal or two, the newest first.
+	recent [4]run
 }
 
 // A closure is the refusals since the last success.
@@ -74,6 +75,8 @@ const (
 	wellKnown = 500
 	// A limit is disproved by more lone refusals than this, each after a cut.
 	mostStrays = 4
+	// A cycle with more successes than this shows that the pace is about right.
+	longCycle = 100
 )
 
 // shareOfLimit is held to at each politeness. Arrivals wobble, so none is the whole.
@@ -133,6 +136,10 @@ func (l *limit) learn(now float64) {
 		l.opensAt += min(now-l.opensAt, l.opensAt-l.cycle.since) / 2 // between the last two knocks
 	}
 	cycle := l.cycle.until(l.opensAt)
+	copy(l.recent[1:], l.recent[:])
+	if l.recent[0] = cycle; closed || l.first || !l.kind.Refusal() || cycle.count > longCycle {
+		clear(l.recent[:])
+	}
 	// A sliding window reopens while it is still full, and then admits only a few.
 	// And a window that we entered late reopens early, so its quota seems to come quickly.
 	few := cycle.count < fewServed
@@ -204,11 +211,10 @@ func (l *limit) doubt(rate, cycleRate float64, held run) float64 {
 	const quietRun = 2000 // shows that the pace made a difference
 	switch {
 	case l.unbroken >= closedAfter || held.count > quietRun:
-		l.strays, l.amongStrays = 0, 0
+		l.strays = 0
 	case l.kind == outcome.Refused && (held.count < 10 || cycleRate*l.lastCycle.length > l.lastCycle.count):
 		// A 429 is believed while we are served no less than before the last one.
 	case held.count >= 3 && cycleRate > l.pace/2: // or the bucket was plainly short
-		l.amongStrays += held.count
 		if l.strays++; l.strays > 1 {
 			rate = min(rate, 0.85*l.pace)
 		}
@@ -217,8 +223,32 @@ func (l *limit) doubt(rate, cycleRate float64, held run) float64 {
 	return rate
 }
 
-// disproved reports that refusals have gone on through several cuts.
-func (l *limit) disproved() bool { return l.strays > mostStrays }
+// disproved reports that refusals have gone on through several cuts, or have kept their
+// share while we were served ever more slowly. A limit serves its rate however we ask.
+func (l *limit) disproved() bool {
+	const fewest, fall, sameShare = 9, 0.7, 6
+	newer, older := sum(l.recent[:2]), sum(l.recent[2:])
+	slower := newer.count*older.length < fall*older.count*newer.length
+	fewer, more := min(newer.count, older.count), max(newer.count, older.count)
+	return l.strays > mostStrays || slower && l.recent[3].length > 0 && fewer >= fewest && more < sameShare*fewer
+}
+
+// between returns how many refusals the recent cycles ended in, and their successes.
+func (l *limit) between() (refusals, successes float64) {
+	for _, r := range l.recent {
+		if r.length > 0 {
+			refusals, successes = refusals+1, successes+r.count
+		}
+	}
+	return refusals, successes
+}
+
+func sum(runs []run) (all run) {
+	for _, r := range runs {
+		all = run{all.count + r.count, all.length + r.length}
+	}
+	return all
+}
 
 // reopen holds just below the rate.
 func (l *limit) reopen(now float64) {

@@ -86,7 +86,7 @@ func (r *refusals) refused(s *sample, o *Outcome, t terms) bool {
 // ordered wait is too dear to risk again, and other kinds have had health's own trial.
 func (r *refusals) suspect(s *sample, o *Outcome, l *limit) {
 	l.refused(s, o.Wait.Seconds(), o.Kind)
-	if r.strays.dense() || o.Wait.Seconds() > longPause || !o.Kind.Refusal() {
+	if r.strays.dense(o.Wait > 0) || o.Wait.Seconds() > longPause || !o.Kind.Refusal() {
 		r.limit, r.suspected = l, nil
 		r.strays.endTrial()
 	} else if r.suspected == nil {
@@ -141,7 +141,8 @@ func (r *refusals) succeeded(s *sample, maxConcurrency int, t terms) {
 		r.forget(s.at)
 	case l.disproved():
 		r.forget(s.at)
-		r.strays.refusals, r.strays.served.count, r.before = float64(l.strays), l.amongStrays, nil
+		r.strays.refusals, r.strays.served.count = l.between()
+		r.before = nil
 		r.strays.confirm(s.at)
 	}
 }

@@ -22,13 +22,14 @@ type strays struct {
 }
 
 const (
-	// A score above the first is a limit: three refusals among ten requests. Known strays need the second.
+	// A score above the first is a limit: three refusals among a dozen requests. Known strays need the second.
 	denseScore, strayAlarm = 2, 6
 	scoreDrain             = 0.1
+	farApart               = 15 // successes
 	// The first cut waits for so many successes, so that the rate is known. Each takes this share of it.
 	trialServed, trialCut = 25, 0.08
 	trialCuts             = 2
-	// The rate just after a refusal is at least this, as an early one says little of ours.
+	// The rate just after a refusal is at least the first, as an early one says little of ours.
 	leastEven = 20
 	// Calls that take this many seconds go on beside each other after a lone refusal.
 	slowCall = 0.5
@@ -53,7 +54,16 @@ func (t *strays) count(now float64) bool {
 }
 
 // dense reports whether the latest refusals have come too close together to be strays.
-func (t *strays) dense() bool { return t.score > denseScore }
+// It takes more once the trial has seen them far apart, and fewer if they name a wait.
+func (t *strays) dense(named bool) bool {
+	switch {
+	case t.refusals > 0 && t.served.count >= farApart:
+		return t.score > 2*denseScore
+	case named:
+		return t.score > denseScore/2
+	}
+	return t.score > denseScore
+}
 
 // try takes a refusal that came after a success into the trial.
 func (t *strays) try(s *sample, refusedRate float64) {
@@ -86,7 +96,7 @@ func (t *strays) succeeded() (limit float64) {
 	if t.score > 0 {
 		drain := scoreDrain
 		if t.until > 0 { // the alarm is for a share that has grown several times over
-			drain = min(max(4*t.refusals/t.served.count, 0.04), 0.25)
+			drain = min(max(4*t.refusals/t.served.count, 0.04), 0.4)
 		}
 		t.score = max(t.score-drain, 0)
 	}
