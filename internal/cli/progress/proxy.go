@@ -43,5 +43,5 @@ func NoRequest(c proxy.Counts, noProxy string) []string {
 	return append(lines,
 		"  - The command ignores HTTPS_PROXY, as do Node before 22.21, aiohttp without trust_env=True, and Java.",
 		"  - It has a proxy setting of its own, or left its work to another process or a container.",
-		"  - The server is on localhost, which Go and browsers never reach through a proxy.")
+		"  - The server is on localhost, which Go and browsers do not reach through a proxy.")
 }

@@ -19,10 +19,7 @@ import (
 // ErrDistrusted is the failure of a client's TLS handshake with the proxy.
 var ErrDistrusted = errors.New("a client broke off TLS, so it probably does not trust the proxy's certificate")
 
-var (
-	errBadUpload = errors.New("the request's body did not arrive whole")
-	errNoAnswer  = errors.New("the server gave no valid answer")
-)
+var errBadUpload = errors.New("the request's body did not arrive whole")
 
 // fail answers a request for which the server has given none.
 func (x *passage) fail(w http.ResponseWriter, r *http.Request, err error) {
@@ -54,7 +51,7 @@ func (x *passage) fail(w http.ResponseWriter, r *http.Request, err error) {
 	case timeout != nil && timeout.Timeout():
 		status = http.StatusGatewayTimeout
 	}
-	x.report((&url.URL{Host: x.address}).Hostname(), loggable(err))
+	x.report((&url.URL{Host: x.address}).Hostname(), err)
 	answer(w, status, err)
 }
 
@@ -72,20 +69,6 @@ func retryAfter(err error) (wait time.Duration, held bool) {
 
 func setRetryAfter(w http.ResponseWriter, wait time.Duration) {
 	w.Header().Set("Retry-After", strconv.FormatFloat(max(math.Ceil(wait.Seconds()), 1), 'f', 0, 64))
-}
-
-// loggable keeps only the errors of connecting, since the others may quote a header.
-func loggable(err error) error {
-	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return untrusted
-	}
-	if network, ok := errors.AsType[*net.OpError](err); ok {
-		return network
-	}
-	if errors.Is(err, guard.ErrPrivateAddress) {
-		return guard.ErrPrivateAddress
-	}
-	return errNoAnswer
 }
 
 func (p *Proxy) report(host string, err error) {

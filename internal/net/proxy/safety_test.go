@@ -45,14 +45,17 @@ func TestCertificateIsForTheTunnelsHost(t *testing.T) {
 }
 
 func TestReportedFailureQuotesNothing(t *testing.T) {
-	r := newRig(t, plain, func(w http.ResponseWriter, _ *http.Request) {
-		conn, _, _ := http.NewResponseController(w).Hijack()
-		defer conn.Close()
-		must(io.WriteString(conn, "HTTP/1.1 200 OK\r\nSet-Cookie SECRET\r\n\r\n"))
-	})
-	got := r.do(r.request(t.Context(), http.MethodPost, "/?key=SECRET", nil))
-	if said := fmt.Sprint(r.reported()); got.StatusCode != http.StatusBadGateway || said != "["+errNoAnswer.Error()+"]" {
-		t.Errorf("got %s, and reported %s", got.Status, said)
+	const ok = "HTTP/1.1 200 OK\r\n"
+	for _, malformed := range []string{"SECRET", ok + "Set-Cookie SECRET", ok + " SECRET: 1", ok + "A: \"SECRET\x01", ok + "A\x01: SECRET", ok + "Content-Length: SECRET"} {
+		r := newRig(t, plain, func(w http.ResponseWriter, _ *http.Request) {
+			conn, _, _ := http.NewResponseController(w).Hijack()
+			defer conn.Close()
+			must(io.WriteString(conn, malformed+"\r\n\r\n"))
+		})
+		got := r.do(r.request(t.Context(), http.MethodPost, "/?key=SECRET", nil))
+		if said := fmt.Sprint(r.reported()); got.StatusCode != http.StatusBadGateway || said == "[]" || strings.Contains(said, "SECRET") {
+			t.Errorf("%q: got %s, and reported %s", malformed, got.Status, said)
+		}
 	}
 }
 

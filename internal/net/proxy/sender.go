@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/autothrottle/autothrottle/internal/net/fetch"
 	"github.com/autothrottle/autothrottle/internal/net/guard"
+	"github.com/autothrottle/autothrottle/internal/redact"
 )
 
 const (
@@ -74,8 +76,19 @@ func (s *sender) RoundTrip(req *http.Request) (*http.Response, error) {
 	if x, ok := ctx.Value(passageKey{}).(*passage); ok {
 		x.cutOff = err != nil && ctx.Err() != nil
 	}
+	if err != nil && quoted.MatchString(err.Error()) {
+		err = unquotedError{err}
+	}
 	return resp, err
 }
+
+var quoted = regexp.MustCompile(`"(?:[^"\\]|\\.)+"`)
+
+// An unquotedError leaves out what net/http quotes of a malformed message, since errors reach logs and traces.
+type unquotedError struct{ error }
+
+func (e unquotedError) Error() string { return quoted.ReplaceAllString(e.error.Error(), redact.Mark) }
+func (e unquotedError) Unwrap() error { return e.error }
 
 func (s *sender) choose(ctx context.Context, u *url.URL) (*http.Transport, error) {
 	if s.nextProxy == nil {
