@@ -9,6 +9,8 @@ import (
 
 const tooLargeHint = "Some bodies were too large to read. --max-body-size allows larger ones."
 
+const signedOutHint = "Signed-out URLs need a session. Give fresh --cookies, or --login; --exclude leaves out those that your account may not see."
+
 // hints say what the user can do next, if that is not plain.
 func (o *crawlOptions) hints(s crawl.Summary, err error) (hints []string) {
 	stateful := o.config.State != ""
@@ -16,7 +18,9 @@ func (o *crawlOptions) hints(s crawl.Summary, err error) (hints []string) {
 	switch {
 	case errors.Is(err, crawl.ErrNoStart) && o.metTooLarge:
 		return []string{tooLargeHint}
-	case errors.Is(err, crawl.ErrNoStart), errors.Is(err, redisjob.ErrDamaged), errors.Is(err, redisjob.ErrNotFound):
+	case errors.Is(err, crawl.ErrSignedOut):
+		return []string{signedOutHint}
+	case errors.Is(err, crawl.ErrNoStart), errors.Is(err, crawl.ErrLogin), errors.Is(err, redisjob.ErrDamaged), errors.Is(err, redisjob.ErrNotFound):
 		return nil
 	case err != nil && resumable:
 		return []string{"Run the same command to resume."}
@@ -31,6 +35,7 @@ func (o *crawlOptions) hints(s crawl.Summary, err error) (hints []string) {
 	throttled, blocked, deferred := s.Results[crawl.Throttled], s.Results[crawl.Blocked], s.Results[crawl.Deferred]
 	add(throttled > 0, "Throttled URLs were still refused when their attempts ran out. A lower --max-rate, or a later run, may get them.")
 	add(blocked > 0, "Blocked URLs met a ban or a challenge, which their errors name. Wait and try a lower --max-rate, or ask the site's owner for access.")
+	add(s.Results[crawl.SignedOut] > 0, signedOutHint)
 	add(s.Deferred > 0 && resumable, "Run the same command later to fetch the deferred URLs.")
 	add(deferred > 0 && !resumable, "With --state DIR, a later run would fetch the deferred URLs. --max-wait allows a longer pause.")
 	add(throttled+blocked > 0 && !resumable, "With --state DIR, --retry-failed would ask again for just the URLs that failed.")

@@ -55,6 +55,9 @@ func (r *run) crawl() (crawl.Summary, error) {
 	if errors.Is(err, crawl.ErrNoStart) && r.mayBePlainHTTP(err) {
 		err = fmt.Errorf("%w\nA URL without a scheme means https. If the site has none, begin its URL with http://", err)
 	}
+	if errors.Is(err, crawl.ErrNeedsBrowser) {
+		err = fmt.Errorf("%w\nSign in with a browser, export its cookies, and give them with --cookies FILE.", err) //nolint:revive,staticcheck // a sentence for the user
+	}
 	if untrusted(err) {
 		err = fmt.Errorf("%w\n%s", err, untrustedHint)
 	}
@@ -111,7 +114,7 @@ func blameFlag(err error) error {
 		return err
 	}
 	source := map[string]string{
-		"Start": "the list of start URLs", "UserAgent": "--user-agent", "Header": "--header", "Hosts": "--config", "Next": "--next", "Data": "--data",
+		"Start": "the list of start URLs", "UserAgent": "--user-agent", "Header": "--header", "Hosts": "--config", "Login": "--login", "Next": "--next", "Data": "--data",
 		"Records": "--output:", "WARC": "--warc:", "Fields": "--field:", "Each": "--each:", "Columns": "--columns:", "Download": "--download", "Prune": "--prune",
 	}[invalid.Field]
 	return errors.New(cmp.Or(source, invalid.Field) + " " + invalid.Problem)

@@ -56,6 +56,7 @@ type file struct {
 	keep           bool     // it is added to, not replaced
 	opened         *os.File // nil for stdout
 	regular        bool
+	private        bool
 
 	start int64    // how much of it stays
 	end   string   // see wholeRecords
@@ -213,7 +214,25 @@ func (w *writer) writeExchange(x *crawl.Exchange) error {
 	if x.SetAside { // a replay would show it in place of the page
 		return nil
 	}
+	if x.Private && !w.archive.private {
+		if err := w.archive.makePrivate(); err != nil {
+			return err
+		}
+	}
 	return w.archive.write(w.warc.exchange(x))
+}
+
+// makePrivate lets only its owner read f.
+func (f *file) makePrivate() error {
+	f.private = true
+	for _, opened := range []*os.File{f.opened, f.draft} {
+		if opened != nil && f.regular {
+			if err := opened.Chmod(0o600); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // checkpoint makes all that was written durable, and returns a mark for openWriter.

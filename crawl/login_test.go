@@ -1,0 +1,244 @@
+package crawl_test
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/autothrottle/autothrottle/crawl"
+)
+
+const signInForm = `<title>Sign in</title><form method=post action=/session><input type=hidden name=csrf value=C><input name=who><input type=password name=word></form>`
+
+var ann = crawl.Login{URL: "http://a.test/login", User: "ann", Password: "open & sesame"}
+
+// A club is a site whose sessions last for so many requests. Its home page is public, and
+// links to a chain of private pages only for a member. A stranger at one of those is turned away.
+type club struct {
+	mu       sync.Mutex
+	lifetime int
+	left     map[string]int
+}
+
+func newClub(w *web, pages, lifetime int, turnAway http.HandlerFunc) *club {
+	c := &club{lifetime: lifetime, left: map[string]int{}}
+	w.on("a.test/login", html(signInForm))
+	w.on("a.test/door", html(signInForm))
+	w.on("a.test/session", func(rw http.ResponseWriter, _ *http.Request) {
+		posts := w.asked("a.test/session")
+		if posts[len(posts)-1].body != "csrf=C&who=ann&word=open+%26+sesame" {
+			html(signInForm)(rw, nil)
+			return
+		}
+		status(303, "Location", "/", "Set-Cookie", "sid="+c.begin(fmt.Sprint(len(posts))))(rw, nil)
+	})
+	w.on("a.test", slow(50*time.Millisecond, func(rw http.ResponseWriter, r *http.Request) {
+		var n int
+		_, err := fmt.Sscanf(r.URL.Path, "/doc/%d", &n)
+		switch member := c.admit(r); {
+		case r.URL.Path == "/" && member:
+			page("home", "/logout", "/door", "/doc/1", "/missing")(rw, r)
+		case r.URL.Path == "/":
+			page("home", "/login")(rw, r)
+		case !member:
+			turnAway(rw, r)
+		case err != nil:
+			status(404)(rw, r)
+		default:
+			page("doc", "/logout", fmt.Sprint("/doc/", min(2*n, pages)), fmt.Sprint("/doc/", min(2*n+1, pages)))(rw, r)
+		}
+	}))
+	return c
+}
+
+func (c *club) begin(id string) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.left[id] = c.lifetime
+	return id
+}
+
+func (c *club) admit(r *http.Request) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	id := strings.TrimPrefix(r.Header.Get("Cookie"), "sid=")
+	c.left[id]--
+	return c.left[id] >= 0
+}
+
+func (o *outcome) titled(title string) (n int) {
+	for _, r := range o.records {
+		if r.Title == title {
+			n++
+		}
+	}
+	return n
+}
+
+var waysToTurnAway = map[string]http.HandlerFunc{
+	"redirect":              redirect("/login"),
+	"redirect with return":  func(rw http.ResponseWriter, r *http.Request) { redirect("/login?next="+r.URL.Path)(rw, r) },
+	"redirect to any name":  redirect("/door"),
+	"redirect to elsewhere": redirect("//sso.test/authorize?client_id=1&redirect_uri=x"),
+	"form in place":         html(signInForm),
+	"401":                   status(401),
+	"403":                   status(403),
+	"404":                   status(404),
+}
+
+func TestLoginOutlastsItsSessions(t *testing.T) {
+	for name, turnAway := range waysToTurnAway {
+		for _, workers := range []int{1, 8} {
+			t.Run(fmt.Sprint(name, workers), func(t *testing.T) {
+				inWeb(t, func(t *testing.T, w *web) {
+					newClub(w, 40, 15, turnAway)
+					w.on("a.test/door", html(strings.Replace(signInForm, "Sign in", "Door", 1)+`<a href=/logout>out</a>`))
+					o := w.crawl(crawl.Config{Login: ann, Concurrency: workers, Throttle: fixed(0, workers)}, "a.test/")
+					equal(t, "private pages", o.titled("doc"), 40)
+					equal(t, "unanswered", o.Unanswered, 0)
+					o.want("a.test/missing", crawl.Broken, 404)
+					if posts := len(w.asked("a.test/session")); posts < 3 || posts > 5 {
+						t.Errorf("%d sign-ins, for 40 pages at 15 requests a session", posts)
+					}
+					w.wantAsked("a.test/logout", 0)
+				})
+			})
+		}
+	}
+}
+
+func TestSignedOutPagesAreFetchedWithNewCookies(t *testing.T) {
+	for name, turnAway := range waysToTurnAway {
+		t.Run(name, func(t *testing.T) {
+			inWeb(t, func(t *testing.T, w *web) {
+				c := newClub(w, 20, 10, turnAway)
+				cfg := crawl.Config{State: t.TempDir(), Cookies: []*http.Cookie{{Domain: "a.test", Name: "sid", Value: c.begin("old")}}}
+				cfg.OnPage = func(p *crawl.Page) error { p.Emit(p.Title); return nil }
+				first := w.crawl(cfg, "a.test/")
+				for u, r := range first.records {
+					if strings.Contains(u, "/doc/") && r.Title != "doc" && (!errors.Is(r.Err, crawl.ErrSignedOut) || r.Result != crawl.SignedOut || r.Items != nil) {
+						t.Errorf("%s: %+v", u, r)
+					}
+				}
+				equal(t, "some are unanswered", first.Unanswered > 0, true)
+				c.lifetime = 100
+				cfg.Cookies[0].Value, cfg.RetryFailed = c.begin("new"), true
+				equal(t, "private pages", first.titled("doc")+w.crawl(cfg, "a.test/").titled("doc"), 20)
+			})
+		})
+	}
+}
+
+func TestPagesClosedToTheAccountCostFewSignIns(t *testing.T) {
+	inWeb(t, func(t *testing.T, w *web) {
+		newClub(w, 1, 1000, nil)
+		w.on("a.test/", page("home", append(numbered("/admin/%d", 30), "/logout")...))
+		w.on("a.test", redirect("/login"))
+		o := w.crawl(crawl.Config{Login: ann}, "a.test/")
+		equal(t, "signed out", o.Results[crawl.SignedOut], 30)
+		equal(t, "at most four sign-ins", len(w.asked("a.test/session")) <= 4, true)
+	})
+}
+
+func TestLoginFailures(t *testing.T) {
+	code := html(`<form method=post><input name=c autocomplete=one-time-code></form>`)
+	for name, c := range map[string]struct {
+		form, answer http.HandlerFunc
+		posts        int
+		want         string
+	}{
+		"form again":       {answer: html(signInForm), posts: 1, want: "refused"},
+		"back to the form": {answer: redirect("/login"), posts: 1, want: "refused"},
+		"status":           {answer: status(401), posts: 1, want: "refused (status 401"},
+		"in silence":       {answer: redirect("/"), posts: 1, want: "refused"},
+		"server error":     {answer: status(503), posts: 1, want: "503"},
+		"second factor":    {answer: code, posts: 1, want: "second factor: only a person"},
+		"posted on":        {answer: status(307, "Location", "//b.test/"), posts: 1, want: "another site, b.test"},
+		"other site":       {form: html(strings.Replace(signInForm, "/session", "//b.test/", 1)), want: "another site, b.test"},
+		"form elsewhere":   {form: redirect("//b.test/"), want: "another site, b.test"},
+		"captcha":          {form: html(strings.Replace(signInForm, "</form>", "<p class=h-captcha>", 1)), want: "captcha: only a person"},
+		"script":           {form: html(`<div id=app></div>`), want: "script: only a person"},
+		"no such page":     {form: status(404), want: "404"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWeb(t, func(t *testing.T, w *web) {
+				if w.on("a.test/login", html(signInForm)); c.form != nil {
+					w.on("a.test/login", c.form)
+				}
+				w.on("a.test/session", c.answer)
+				w.on("a.test/", page("home", "/a", "/b"))
+				w.on("a.test", redirect("/login"))
+				w.on("b.test/", html(signInForm))
+				o := w.try(t.Context(), crawl.Config{Start: []string{"a.test/"}, Login: ann})
+				mentions(t, o.err, c.want)
+				equal(t, "is ErrLogin", errors.Is(o.err, crawl.ErrLogin), true)
+				w.wantAsked("a.test/session", c.posts)
+				for _, v := range w.asked("b.test/*") {
+					equal(t, "method at another site", v.method, http.MethodGet)
+				}
+			})
+		})
+	}
+}
+
+func TestPagesThatMerelyHoldAPasswordField(t *testing.T) {
+	prose := "<p>" + strings.Repeat("Words of an article. ", 40)
+	box := strings.TrimPrefix(signInForm, "<title>Sign in</title>")
+	inWeb(t, func(t *testing.T, w *web) {
+		w.on("a.test/", page("home", "/box", "/moved", "/locked", "/old", "/login", "/gallery"))
+		w.on("a.test/box", html(prose+box))
+		w.on("a.test/moved", redirect("/article"))
+		w.on("a.test/article", html("<title>How to log in</title>"+prose+box))
+		w.on("a.test/locked", html(`<form method=post><input type=password name=post_password></form>`))
+		w.on("a.test/old", redirect("/help/login"))
+		w.on("a.test/help/login", html(prose))
+		w.on("a.test/login", html(signInForm))
+		w.on("a.test/gallery", html("<header>"+box+"</header><img src=a.png>"))
+		o := w.crawl(crawl.Config{Cookies: []*http.Cookie{{Domain: "a.test", Name: "sid", Value: "1"}}}, "a.test/")
+		equal(t, "fetched", o.Results[crawl.Fetched], 7)
+	})
+}
+
+func TestSpiderThatSignsInLeavesActionsAlone(t *testing.T) {
+	inWeb(t, func(t *testing.T, w *web) {
+		newClub(w, 3, 100, redirect("/login"))
+		w.on("a.test/login", html(signInForm+`<a href=/posts/7/delete>7</a><a href=/x>Delete</a><a href=/y data-method=put>y</a>`))
+		var archived strings.Builder
+		cfg := crawl.Config{Concurrency: 1, OnExchange: func(e *crawl.Exchange) error { _, err := archived.Write(e.RequestBody); return err }}
+		cfg.OnPage = func(p *crawl.Page) error {
+			if p.Depth > 0 {
+				return p.Follow(crawl.Request{URL: "/signout"})
+			}
+			r, err := p.Form("form", url.Values{"who": {ann.User}, "word": {ann.Password}})
+			if r.Priority = 1; err != nil {
+				return err
+			}
+			return p.Follow(r)
+		}
+		equal(t, "private pages", w.crawl(cfg, "a.test/login").titled("doc"), 3)
+		for _, path := range []string{"posts/7/delete", "x", "y", "logout", "signout"} {
+			w.wantAsked("a.test/"+path, 0)
+		}
+		equal(t, "archived request bodies", archived.String(), "")
+
+		cfg.Start, cfg.State = []string{"a.test/login"}, t.TempDir()
+		mentions(t, w.try(t.Context(), cfg).err, "use Config.Login")
+	})
+}
+
+func TestSigningInLaterLeavesQueuedActionsAlone(t *testing.T) {
+	inWeb(t, func(t *testing.T, w *web) {
+		w.on("a.test/", html(`<a href=/a>a</a><a href=/logout>x</a><a href=/b>Sign out</a><a href=/c data-confirm=Sure?>x</a>`))
+		cfg := crawl.Config{State: t.TempDir(), MaxPages: 1}
+		w.crawl(cfg, "a.test/")
+		cfg.MaxPages, cfg.Header = 0, http.Header{"Authorization": {"Bearer T"}}
+		o := w.crawl(cfg, "a.test/")
+		o.wantURLs("a.test/a")
+		equal(t, "left alone", o.Cut[crawl.LimitActions], 3)
+	})
+}
