@@ -19,7 +19,7 @@ func css(body string, header ...string) http.HandlerFunc {
 func TestAssetsPassScopeAndLimits(t *testing.T) {
 	for _, cfg := range []crawl.Config{{MaxPages: 1}, {MaxHostPages: 1}, {NoFollow: true}} {
 		inWeb(t, func(_ *testing.T, w *web) {
-			w.on("a.test/", html(`<a href=/two></a><a href=/a.png><img src=/a.png></a><link rel=stylesheet href=/s.css><link rel=next href=/no>
+			w.on("a.test/", html(`<a href=/two></a><a href=/a.png><img src=/a.png></a><link rel=stylesheet href=/s.css><link rel=prev href=/no>
 				<p style="background:url(//cdn.test/moved)"><img src=//cdn.test/private><img src=//cdn.test/page><img src=//10.test/x>`))
 			w.on("a.test/s.css", css(`@import "//cdn.test/t.css"; p{b:url(a.png)}`))
 			w.on("a.test/a.png", text("png"))
@@ -124,5 +124,15 @@ func TestAPageInPlaceOfEveryAssetIsNoTrap(t *testing.T) {
 	inWeb(t, func(t *testing.T, w *web) {
 		w.on("a.test", html(`<img src=img/a.png><script src=js/a.js></script>`))
 		equal(t, "records", w.crawl(crawl.Config{Assets: true, MaxPages: 1}, "a.test/").Records, 1+2+4)
+	})
+}
+
+func TestModulesAndOnwardLinksAreFollowed(t *testing.T) {
+	inWeb(t, func(_ *testing.T, w *web) {
+		w.on("a.test/", html(`<link rel=next href=/2><link rel=alternate hreflang=de href=http://a.test/de><script type=module src=/js/a.js></script>`))
+		w.on("a.test/js/a.js", reply(200, `import "./b.js"; import "bare"; import("./no.js")`, "Content-Type", "text/javascript"))
+		w.on("a.test/js/b.js", reply(200, `export * from "../c.js"`, "Content-Type", "application/javascript"))
+		w.crawl(crawl.Config{Assets: true}, "a.test/").wantURLs("a.test/", "a.test/2", "a.test/de", "a.test/js/a.js", "a.test/js/b.js", "a.test/c.js")
+		w.crawl(crawl.Config{}, "a.test/").wantURLs("a.test/", "a.test/2", "a.test/de")
 	})
 }

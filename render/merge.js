@@ -9,8 +9,9 @@
 /**
  * @typedef {object} Change
  * @property {(old: Part[], fresh: Part[]) => Map<Part, Part>} match pairs the parts that are the same
- * @property {(part: Part, old: Part[], fresh: Part[], all: Part[]) => Part | 'gone' | undefined} fate gives, for one of the
- *   old parts that have no match, its later state among the fresh ones that have none; undefined drops it
+ * @property {(part: Part, old: Part[], fresh: Part[], leads: boolean) => Part | 'gone' | undefined} fate gives, for one of the
+ *   old parts that have no match, its later state among the fresh ones that have none; undefined drops it.
+ *   leads says that it came before all the parts of its shape that remain.
  * @property {(part: Part) => Change} within
  */
 
@@ -83,7 +84,8 @@ function merge(old, fresh, change) {
   const merged = new Map();
   for (const part of before) {
     const space = part.copy.nodeType === TEXT && !matters(part) && kept.at(-1)?.gone; // it may part two words
-    const fate = pairs.get(part) ?? (part.gone || space ? 'gone' : matters(part) && change.fate(part, left, come, all));
+    const leads = (first = all.find(other => alike(part, other))) => taken.has(first) && !merged.has(first);
+    const fate = pairs.get(part) ?? (part.gone || space ? 'gone' : matters(part) && change.fate(part, left, come, leads()));
     if (fate === 'gone') {
       kept.push(part.gone ? part : {...part, gone: true});
     } else if (fate) {
@@ -143,13 +145,12 @@ function scrolled(edge) {
       const afloat = (/** @type {Part} */ part) => !(part.top < edge) || unchanged.has(part) || isPinned(part.node);
       return pairEqual(pairs, old.filter(part => !part.gone), fresh, (a, b) => was.get(a) === is.get(b) || a.node === b.node && afloat(a));
     },
-    fate(part, _, come, all) {
+    fate(part, _, come, leads) {
       const self = come.find(other => other.node === part.node), drawn = !Number.isNaN(part.top);
       if (self && (!drawn || part.live || overlap(part, self) || isPinned(part.node))) return self;
       const successor = come.find(other => other.copy.nodeName === part.copy.nodeName && overlap(part, other)) ??
         (part.live && come.find(other => alike(part, other)));
-      const passed = part.top < edge || all.find(other => alike(part, other))?.top >= part.bottom - SLACK;
-      return successor || (part.live || passed && !isPinned(part.node) ? 'gone' : undefined);
+      return successor || (part.live || (part.top < edge || leads) && !isPinned(part.node) ? 'gone' : undefined);
     },
   };
 }

@@ -1,10 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -20,6 +23,7 @@ type checkOptions struct {
 	fetchOptions
 	json   bool
 	format string
+	file   string
 	folder checkedFolder
 }
 
@@ -33,7 +37,7 @@ and lines that hold it. Links that leave the site are requested once, at each ho
 that could not be checked, because a server kept refusing or robots.txt forbids them, are listed
 apart and do not count as broken.
 
-Exit codes: 0 no broken link, 1 broken links or --strict, 2 usage, 130 Ctrl-C.`,
+Exit codes: 0 no broken link, 1 broken links or --strict, 2 usage, 3 incomplete, 130 Ctrl-C.`,
 		Example: `  autothrottle check example.com
   autothrottle check ./public --base https://example.com --fragments --format github
   autothrottle check example.com/sitemap.xml --no-follow --accept 401,403 --json`,
@@ -44,6 +48,7 @@ Exit codes: 0 no broken link, 1 broken links or --strict, 2 usage, 130 Ctrl-C.`,
 		o.folder.flags(f)
 	})
 	flagGroup(cmd, "Output", func(f *pflag.FlagSet) {
+		f.StringVarP(&o.file, "output", "o", "", "write the report to `FILE`; .xml means junit, and .json or .jsonl json")
 		f.StringVar(&o.format, "format", "text", "print the links as `NAME`: text, json, junit or github")
 		f.BoolVar(&o.json, "json", false, "print a JSON line for each link that did not work, as --format json does")
 	})
@@ -66,6 +71,9 @@ Exit codes: 0 no broken link, 1 broken links or --strict, 2 usage, 130 Ctrl-C.`,
 	return cmd
 }
 
+// formatOf gives the format that a report's extension implies.
+var formatOf = map[string]string{".xml": "junit", ".json": "json", ".jsonl": "json"}
+
 func (o *checkOptions) resolve(cmd *cobra.Command, args []string) error {
 	o.findFolder = func(args, lists []string) (bool, error) { return o.folder.open(args, lists, &o.config) }
 	if err := o.fetchOptions.resolve(cmd, args); err != nil {
@@ -78,8 +86,17 @@ func (o *checkOptions) resolve(cmd *cobra.Command, args []string) error {
 		return errors.New("--json and --format " + o.format + " cannot be used together")
 	case o.json:
 		o.format = "json"
+	case !cmd.Flags().Changed("format"):
+		o.format = cmp.Or(formatOf[strings.ToLower(filepath.Ext(o.file))], o.format)
 	}
-	return o.checkFiles()
+	if o.file == "-" {
+		o.file = ""
+	}
+	report := namedFile{"--output", o.file}
+	if err := o.checkFiles(report); err != nil {
+		return err
+	}
+	return report.checkWritable()
 }
 
 func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
@@ -89,14 +106,27 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
 	}
 	result := output.Check{Files: o.config.Folder != nil}
 	o.config.OnBadLink = func(link crawl.BadLink) error { return result.Add(o.folder.withPaths(link)) }
+	pages := 0
+	o.config.OnRecord = func(record crawl.Record) error {
+		if record.Result == crawl.Fetched && strings.Contains(record.ContentType, "html") {
+			pages++
+		}
+		return nil
+	}
 	r := newRun(cmd, &o.fetchOptions)
 	summary, err := r.crawl()
 	if !r.began {
 		return err
 	}
 	result.Incomplete = whyIncomplete(summary, err)
+	// A few shells are usual on any site, as the pages that only redirect.
+	shells := summary.Notices[crawl.NoticeShell]
+	blind := err == nil && shells > 0 && 2*shells >= pages
+	if blind {
+		result.Incomplete = "the check is incomplete: it saw " + progress.Plural(shells, "page") + " next to empty without JavaScript; use --render auto"
+	}
 	broken := result.Broken()
-	if err := result.Print(cmd.OutOrStdout(), o.format); err != nil {
+	if err := o.print(cmd, &result); err != nil {
 		return outputError(err)
 	}
 	if !o.quiet && (summary.Records > 0 || r.interrupted(err)) {
@@ -114,7 +144,21 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
 	case !o.quiet:
 		r.display.Println(allClear(summary.Records, result))
 	}
-	return r.judge(summary, nil)
+	if err := r.judge(summary, nil); err != nil || !blind {
+		return err
+	}
+	return exitStatus(3)
+}
+
+func (o *checkOptions) print(cmd *cobra.Command, result *output.Check) error {
+	if o.file == "" {
+		return result.Print(cmd.OutOrStdout(), o.format)
+	}
+	file, err := os.Create(o.file)
+	if err != nil {
+		return err
+	}
+	return errors.Join(result.Print(file, o.format), file.Close())
 }
 
 func allClear(urls int, result output.Check) string {

@@ -60,10 +60,10 @@ func (c *checkedFolder) open(args, lists []string, config *crawl.Config) (found 
 	if c.root, err = os.OpenRoot(args[i]); err != nil {
 		return false, err
 	}
-	if c.site, err = folder.New(c.root.FS(), cmp.Or(c.base, folder.DefaultURL), c.cleanURLs); err != nil {
+	if c.site, err = folder.New(folder.Files(c.root), cmp.Or(c.base, folder.DefaultURL), c.cleanURLs); err != nil {
 		return false, fmt.Errorf("--base: %w", err)
 	}
-	config.Folder = &crawl.Folder{Files: c.root.FS(), URL: c.base, CleanURLs: c.cleanURLs}
+	config.Folder = &crawl.Folder{Files: folder.Files(c.root), URL: c.base, CleanURLs: c.cleanURLs}
 	return true, nil
 }
 
@@ -79,8 +79,8 @@ func (c *checkedFolder) withPaths(link crawl.BadLink) crawl.BadLink {
 		_, err := c.root.Stat(c.site.Name(link.URL) + ".html")
 		c.lacksExtension = c.lacksExtension || err == nil && !c.cleanURLs
 	}
-	if c.site.Holds(link.URL) {
-		link.URL = link.FinalURL // the folder's redirects only spell out a file's name
+	if c.site.Holds(link.URL) && errors.Is(link.Err, crawl.ErrNoFragment) {
+		link.URL = link.FinalURL // so that a file has one name
 	}
 	link.URL, link.FinalURL = c.path(link.URL), c.path(link.FinalURL)
 	for i := range link.Places {

@@ -73,7 +73,7 @@ func (g *goal) Needs(t *task.Task, a *task.Answer) reader.Need {
 	isHTML, known := task.DeclaresHTML(declared)
 	maybeSitemap := t.Listed > 0 && (strings.Contains(declared, "xml") || strings.Contains(declared, "gzip"))
 	switch {
-	case t.Start, t.Sitemap > 0, t.Own != nil, g.reader.ReadsCSS(t, declared), (!known || isHTML || maybeSitemap) && g.reader.Scope.Contains([]byte(t.URL)):
+	case t.Start, t.Sitemap > 0, t.Own != nil, g.reader.ReadsCode(t, declared), (!known || isHTML || maybeSitemap) && g.reader.Scope.Contains([]byte(t.URL)):
 		return reader.Everything
 	case g.fragments && isHTML && a.Status < http.StatusMultipleChoices:
 		return reader.OnlyMarkup
@@ -81,8 +81,11 @@ func (g *goal) Needs(t *task.Task, a *task.Answer) reader.Need {
 	return reader.OnlyStatus
 }
 
-// Follows leaves out lazy images, whose URL a script may have to complete.
-func (*goal) Follows(kind htmlscan.Kind) bool { return kind != htmlscan.Lazy }
+// Follows leaves out lazy images, whose URL a script may have to complete. The
+// onward links that are to be checked come as related ones too.
+func (*goal) Follows(kind htmlscan.Kind) bool {
+	return kind != htmlscan.Lazy && kind != htmlscan.Onward
+}
 
 // TakesLinks counts the new links of a page that lies past the depth limit.
 func (g *goal) TakesLinks(t *task.Task, base weburl.Base, links []htmlscan.Link) bool {

@@ -15,6 +15,8 @@ const (
 	assetPriority = 1
 	// maxAssetNesting ends a chain of style sheets that import one another.
 	maxAssetNesting = 8
+	// maxModuleNesting does so for modules, of which a library may have long chains.
+	maxModuleNesting = 32
 )
 
 func isAsset(kind htmlscan.Kind) bool { return kind == htmlscan.Resource || kind == htmlscan.Lazy }
@@ -31,7 +33,7 @@ func (r *Reader) needsAssets(t *task.Task) bool {
 	return r.Scope.Assets && (t.Asset == 0 || t.Asset == 1 && r.Scope.HasHost([]byte(t.URL)))
 }
 
-// findAssets queues the files that a page or a style sheet loads. They go before
+// findAssets queues the files that a page, a style sheet or a module loads. They go before
 // its links, so that a file that is both is taken as an asset.
 func (r *Reader) findAssets(t *task.Task, base weburl.Base, scanned *htmlscan.Page) {
 	var assets []frontier.Request
@@ -46,7 +48,7 @@ func (r *Reader) findAssets(t *task.Task, base weburl.Base, scanned *htmlscan.Pa
 		switch r.link, err = base.Append(r.link[:0], link.URL); {
 		case err != nil, r.Frontier.Seen(r.link), !r.Scope.WantsAsset(r.link):
 		case frame && (!r.Scope.HasHost(r.link) || r.Credentials.Acts(r.link)): // another site's is an advertisement or a player
-		case t.Asset >= maxAssetNesting:
+		case t.Asset >= maxModuleNesting, t.Asset >= maxAssetNesting && !isScript(r.page.ContentType):
 			r.Tally.Cut(result.LimitImports, 1)
 		default:
 			u := string(r.link)
@@ -61,8 +63,15 @@ func (r *Reader) findAssets(t *task.Task, base weburl.Base, scanned *htmlscan.Pa
 	}
 }
 
-// ReadsCSS reports whether an answer is a style sheet to look for URLs in.
-func (r *Reader) ReadsCSS(t *task.Task, contentType string) bool {
+func isScript(contentType string) bool {
+	return strings.Contains(strings.ToLower(contentType), "javascript")
+}
+
+// ReadsCode reports whether an answer is a style sheet or a script to look for URLs in.
+func (r *Reader) ReadsCode(t *task.Task, contentType string) bool {
+	if r.Scope.Assets && isScript(contentType) {
+		return true
+	}
 	if !r.Scope.Assets && (!r.Resources || !r.Scope.HasHost([]byte(t.URL))) {
 		return false
 	}
@@ -70,8 +79,12 @@ func (r *Reader) ReadsCSS(t *task.Task, contentType string) bool {
 	return strings.EqualFold(strings.TrimSpace(mediaType), "text/css") || mediaType == "" && strings.HasSuffix(weburl.Path(t.URL), ".css")
 }
 
-func (r *Reader) readCSS(t *task.Task, page *Page) {
-	scanned := r.scanner.ScanCSS(page.Body)
+func (r *Reader) readCode(t *task.Task, page *Page) {
+	scan := r.scanner.ScanCSS
+	if isScript(page.ContentType) {
+		scan = r.scanner.ScanScript
+	}
+	scanned := scan(page.Body)
 	if scanned.TooManyLinks {
 		page.Err = errTooManyLinks
 	}

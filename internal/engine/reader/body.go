@@ -107,7 +107,7 @@ func (r *Reader) Streams(t *task.Task, a *task.Answer) bool {
 	}
 	declared := strings.ToLower(a.ContentType())
 	switch isHTML, known := task.DeclaresHTML(declared); {
-	case isHTML, !known:
+	case isHTML, !known, r.ReadsCode(t, declared):
 		return false
 	case r.readsJSON():
 		return (r.OnPage == nil || r.SkipMedia) && r.isMedia(t, declared)

@@ -48,7 +48,7 @@ func (c *Chooser) choose(page *Page, scanned []htmlscan.Link) []htmlscan.Link {
 	byRef := map[string][]htmlscan.Link{}
 	var links []htmlscan.Link
 	for _, link := range scanned {
-		if link.Kind == htmlscan.Anchor || link.Kind == htmlscan.Frame {
+		if link.Kind == htmlscan.Anchor || link.Kind == htmlscan.Frame || link.Kind == htmlscan.Onward {
 			byRef[string(link.URL)] = append(byRef[string(link.URL)], link)
 		} else {
 			links = append(links, link)

@@ -207,8 +207,8 @@ func (r *Reader) parse(t *task.Task, page *Page) error {
 		r.explainDeadEnd(t, page, nil)
 	case isHTML || !known && looksLikeHTML(page.Body):
 		return r.readHTML(t, page, succeeded)
-	case succeeded && r.ReadsCSS(t, page.ContentType):
-		r.readCSS(t, page)
+	case succeeded && r.ReadsCode(t, page.ContentType):
+		r.readCode(t, page)
 	case page.IsMarkdown():
 		scanned := r.scanner.Scan(markdown.Links(page.MarkdownSource()), rendering.UTF8HTML)
 		nofollow := r.obey(page, robots.Directives{})

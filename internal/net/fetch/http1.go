@@ -163,12 +163,12 @@ func (r *Response) readBlock(limit int) ([]byte, error) {
 func (r *Response) parseHeader(block string) error {
 	line, block, _ := strings.Cut(block, "\n")
 	proto, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
-	code, _, _ := strings.Cut(strings.TrimLeft(rest, " "), " ")
+	code, reason, _ := strings.Cut(strings.TrimLeft(rest, " "), " ")
 	status, err := strconv.Atoi(code)
 	if err != nil || len(code) != 3 || status < 100 {
 		return errNotHTTP
 	}
-	r.Status, r.Proto = status, "HTTP/1.1"
+	r.Status, r.Reason, r.Proto = status, reason, "HTTP/1.1"
 	if strings.HasSuffix(proto, "/1.0") {
 		r.Proto = "HTTP/1.0"
 	}

@@ -55,6 +55,9 @@ func (r *Response) exchangeManaged(ctx context.Context, via http.RoundTripper, r
 		return err
 	}
 	r.Proto, r.Status, r.Header = resp.Proto, resp.StatusCode, resp.Header
+	if resp.ProtoMajor == 1 {
+		_, r.Reason, _ = strings.Cut(resp.Status, " ")
+	}
 	r.body, r.stream.body = resp.Body, resp.Body
 	r.reusable, r.length = !resp.Close, resp.ContentLength
 	if r.length == 0 && r.conn == nil {

@@ -19,6 +19,7 @@ type Response struct {
 	Latency time.Duration // from the request being written to the header, or to the failure
 	Proto   string
 	Status  int
+	Reason  string // the words after the status, which HTTP/2 does not have
 	Header  http.Header
 	Raw     []byte // the body, still in its content coding
 

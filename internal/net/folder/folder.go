@@ -31,6 +31,7 @@ type Site struct {
 	files     fs.FS
 	base      string // canonical, and ends in a slash
 	cleanURLs bool
+	rules     []rule
 }
 
 // New puts files at the URL base, as a person typed it. With cleanURLs, /page also leads to page.html.
@@ -42,7 +43,7 @@ func New(files fs.FS, base string, cleanURLs bool) (*Site, error) {
 	if strings.Contains(base, "?") {
 		return nil, errors.New("a folder's URL has no query")
 	}
-	return &Site{files, strings.TrimSuffix(base, "/") + "/", cleanURLs}, nil
+	return &Site{files, strings.TrimSuffix(base, "/") + "/", cleanURLs, readRules(files, weburl.Origin(base))}, nil
 }
 
 // Holds reports whether the canonical URL u lies in the site. A nil Site holds none.
@@ -63,6 +64,7 @@ func (s *Site) cutBase(u string) (rest string, ok bool) {
 
 // Name returns the path within the folder that a URL of the site spells.
 func (s *Site) Name(u string) string {
+	u, _, _ = strings.Cut(u, "#")
 	u, _, _ = strings.Cut(u, "?")
 	rest, _ := s.cutBase(u)
 	name, _ := url.PathUnescape(strings.TrimPrefix(rest, "/")) // a canonical URL has no bad escape
@@ -74,12 +76,13 @@ func (s *Site) url(name string) string {
 	return u
 }
 
-// Pages returns the URL of every HTML file.
-func (s *Site) Pages() ([]string, error) {
-	var pages []string
-	err := fs.WalkDir(s.files, ".", func(name string, entry fs.DirEntry, err error) error {
+// Pages returns the URL of every HTML file that no rule of _redirects hides.
+func (s *Site) Pages() (pages []string, err error) {
+	err = fs.WalkDir(s.files, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && strings.Contains(typeOf(name), "html") {
-			pages = append(pages, s.url(name))
+			if status, _ := s.redirect(s.url(name), name); status == 0 {
+				pages = append(pages, s.url(name))
+			}
 		}
 		return err
 	})
@@ -104,7 +107,13 @@ func (s *Site) answer(req *http.Request, sentAs func(name string) string) (*http
 	u := req.URL.String()
 	resp := &http.Response{Proto: "HTTP/1.1", StatusCode: http.StatusOK, Header: http.Header{}, Body: http.NoBody, Request: req}
 	name, info, err := s.find(s.Name(u))
+	status, to := s.redirect(u, name)
 	switch {
+	case status >= http.StatusBadRequest:
+		resp.StatusCode, err = status, nil
+	case status != 0: // a rewrite too, so that its file is read once
+		resp.StatusCode, err = http.StatusFound, nil
+		resp.Header.Set("Location", to)
 	case errors.Is(err, fs.ErrNotExist):
 		resp.StatusCode, err = http.StatusNotFound, nil
 	case err != nil:

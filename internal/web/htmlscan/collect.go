@@ -28,14 +28,22 @@ func (s *Scanner) collect(t *tag, b []byte) {
 	case elemMeta:
 		s.collectMeta(t, b)
 	case elemLink:
-		if s.Canonical && len(s.page.Canonical) == 0 && hasWord(t.raw(b, attrRel), "canonical") {
+		rel := t.raw(b, attrRel)
+		if s.Canonical && len(s.page.Canonical) == 0 && hasWord(rel, "canonical") {
 			s.page.Canonical = s.value(t.raw(b, attrHref))
+		}
+		if (hasWord(rel, "next") || t.has(attrHrefLang) && hasWord(rel, "alternate") && !isFeed(t.raw(b, attrType))) && !hasWord(rel, "nofollow") {
+			s.addSource(s.value(t.raw(b, attrHref)), Onward, t.start())
 		}
 	default:
 	}
 	if s.Resources {
 		s.collectResources(t, b)
 	}
+}
+
+func isFeed(mediaType []byte) bool {
+	return len(mediaType) > 0 && !bytes.Contains(bytes.ToLower(mediaType), []byte("html"))
 }
 
 func (s *Scanner) collectTargets(t *tag, b []byte) {

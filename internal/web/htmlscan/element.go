@@ -25,8 +25,8 @@ const (
 	elemTemplate
 	elemSVG
 	elemMath
-
 	elemLink
+
 	elemImg
 	elemInput
 	elemSVGImage
@@ -39,7 +39,7 @@ const (
 	elemBreakout // is so plainly HTML that it closes an <svg> left open
 	elemLine     // a breakout whose end tag is one too
 
-	lastAlwaysRead = elemMath
+	lastAlwaysRead = elemLink
 )
 
 var elements = func() map[string]element {
@@ -141,8 +141,8 @@ func (s *Scanner) openElement(t *tag, b []byte) int {
 	if t.element == elemTitle && !s.hasTitle && s.templates == 0 {
 		s.page.Title, s.hasTitle = plainText(b[t.end:end], MaxTitle), true
 	}
-	if t.element == elemStyle && s.Resources && s.templates == 0 {
-		s.addStyleSheet(b, span{t.end, end})
+	if s.Resources && s.templates == 0 {
+		s.collectContent(t, b, span{t.end, end})
 	}
 	if end == len(b) || !t.read(b, end+len("</")) {
 		return len(b)

@@ -31,8 +31,9 @@ const (
 	Frame                // <frame> and <iframe>
 	Refresh              // <meta http-equiv="refresh">
 	Resource             // images, scripts, style sheets, icons, media and what CSS loads
-	Lazy                 // an image's data-src, which a script may load
-	Related              // <link rel="next"> and the like, which no browser loads
+	Lazy                 // an image's data-src, or an entry of an import map, which a script may load
+	Related              // <link rel="help">, a preview image and the like, which no browser loads
+	Onward               // a <link> to the next page, or to this one in another language
 )
 
 // Link is a reference to another URL.

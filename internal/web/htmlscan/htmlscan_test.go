@@ -79,14 +79,26 @@ func TestKindsBaseAndDirectives(t *testing.T) {
 	}
 }
 
+func TestOnwardLinks(t *testing.T) {
+	const markup = `<li><LINK rel=next href=1><link rel=prev href=no><link rel="next nofollow" href=no><link rel=alternate hreflang=de href=//a/2>
+		<link rel=alternate href=no><link rel=alternate hreflang=de type=application/rss+xml href=no>`
+	for shift := range 70 {
+		if p := new(Scanner).Scan([]byte(strings.Repeat(" ", shift)+markup), ""); urls(p) != "1 //a/2" || p.Links[0].Kind != Onward {
+			t.Fatalf("got %+v", p.Links)
+		}
+	}
+}
+
 func TestResources(t *testing.T) {
 	s := Scanner{Resources: true}
 	for markup, want := range map[string]string{
-		`<style>@import "1"; a{b:url(2)}</style><p style="b:url(&quot;3&quot;)"><textarea>url(no)</textarea>`:                          "1 2 3",
-		`<link rel=preload href=1 imagesrcset="2 2x"><link rel=modulepreload href=3><link rel=next href=4><link rel=pingback href=no>`: "1 2 3 4",
-		`<svg><use href="#no"/><use xlink:href="1#a"/><image href=2 /></svg><input type=image src=3>`:                                  "1#a 2 3",
-		`<BODY background=1><x-card background=no><img data-src=2 data-srcset="3 1x">`:                                                 "1 2 3",
-		`<template><style>a{b:url(no)}</style><p style="b:url(no)"></template>`:                                                        "",
+		`<style>@import "1"; a{b:url(2)}</style><p style="b:url(&quot;3&quot;)"><textarea>url(no)</textarea>`:                                         "1 2 3",
+		`<link rel=preload href=1 imagesrcset="2 2x"><link rel=modulepreload href=3><link rel=help href=4><link rel=pingback href=no>`:                "1 2 3 4",
+		`<svg><use href="#no"/><use xlink:href="1#a"/><image href=2 /></svg><input type=image src=3>`:                                                 "1#a 2 3",
+		`<BODY background=1><x-card background=no><img data-src=2 data-srcset="3 1x">`:                                                                "1 2 3",
+		`<meta property=og:image content=1><meta name=twitter:image content=2><meta property=og:image:width content=no>`:                              "1 2",
+		`<script type=module>import "./1"</script><script>import "./no"</script><script type=importmap>{"imports": {"a": "2", "b/": "no/"}}</script>`: "./1 2",
+		`<template><style>a{b:url(no)}</style><p style="b:url(no)"></template>`:                                                                       "",
 	} {
 		if got := urls(s.Scan([]byte(markup), "")); got != want {
 			t.Errorf("%s\n got %q\nwant %q", markup, got, want)

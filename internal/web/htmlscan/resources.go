@@ -2,9 +2,13 @@ package htmlscan
 
 import (
 	"bytes"
+	"encoding/json"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/autothrottle/autothrottle/internal/web/cssscan"
+	"github.com/autothrottle/autothrottle/internal/web/jsscan"
 )
 
 // ScanCSS reads a style sheet, as a page whose links are all of the kind Resource.
@@ -13,6 +17,39 @@ func (s *Scanner) ScanCSS(body []byte) *Page {
 	s.page = Page{Links: s.page.Links[:0], Text: utf8Body(body)}
 	s.addStyleSheet(s.page.Text, span{0, len(s.page.Text)})
 	return &s.page
+}
+
+// ScanScript reads a script, as a page whose links are the modules that it imports, all of the kind Resource.
+func (s *Scanner) ScanScript(body []byte) *Page {
+	s.shrink()
+	s.page = Page{Links: s.page.Links[:0], Text: utf8Body(body)}
+	s.addModule(s.page.Text, span{0, len(s.page.Text)})
+	return &s.page
+}
+
+// collectContent adds what the text of a <style> or a <script> loads.
+func (s *Scanner) collectContent(t *tag, b []byte, text span) {
+	switch {
+	case t.element == elemStyle:
+		s.addStyleSheet(b, text)
+	case t.element != elemScript, t.has(attrSrc):
+	case equalFold(t.raw(b, attrType), "module"):
+		s.addModule(b, text)
+	case equalFold(t.raw(b, attrType), "importmap"):
+		var importMap struct{ Imports map[string]string }
+		_ = json.Unmarshal(b[text.start:text.end], &importMap) // a browser passes over a bad one too
+		for _, url := range slices.Sorted(maps.Values(importMap.Imports)) {
+			if !strings.HasSuffix(url, "/") { // which maps a whole folder
+				s.addSource([]byte(url), Lazy, t.start())
+			}
+		}
+	}
+}
+
+func (s *Scanner) addModule(b []byte, code span) {
+	for at, url := range jsscan.Imports(b[code.start:code.end]) {
+		s.addSource(url, Resource, code.start+at)
+	}
 }
 
 func (s *Scanner) addStyleSheet(b []byte, sheet span) {
@@ -29,6 +66,9 @@ var (
 	relatedRels = []string{"next", "prev", "up", "index", "search", "help", "author", "license", "copyright", "prefetch"}
 	variantRels = []string{"canonical", "alternate"}
 )
+
+// previewImages name the <meta> whose image is shown beside a shared link.
+var previewImages = []string{"og:image", "og:image:url", "og:image:secure_url", "twitter:image", "twitter:image:src"}
 
 func hasAnyWord(list []byte, words []string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return hasWord(list, word) })
@@ -54,6 +94,10 @@ func (s *Scanner) collectResources(t *tag, b []byte) {
 			addSet(attrSrcset, Resource)
 		} else if hasAnyWord(rel, relatedRels) || hasAnyWord(rel, variantRels) && !bytes.Contains(t.raw(b, attrHref), []byte("//")) {
 			add(attrHref, Related)
+		}
+	case elemMeta:
+		if hasAnyWord(t.raw(b, attrProperty), previewImages) || hasAnyWord(t.raw(b, attrName), previewImages) {
+			add(attrContent, Related)
 		}
 	case elemSVGImage:
 		if !bytes.HasPrefix(t.raw(b, attrHref), []byte("#")) {

@@ -10,17 +10,13 @@ import (
 // one that could, and reads those in between only where it must to tell whether
 // that one is a tag at all or part of an attribute's value.
 func (s *Scanner) readMarkup(b []byte) {
-	starts := &linkStarts
-	if s.Canonical {
-		starts = &canonicalStarts
-	}
 	everyTag := s.Resources || s.Targets // any can have a style or an id
 	for pos := 0; pos < len(b); {
 		if everyTag || s.templates > 0 || len(s.foreign) > 0 { // in those, end tags matter too
 			pos = s.readToken(b, pos)
 			continue
 		}
-		next := nextCandidate(b, pos, starts)
+		next := nextCandidate(b, pos)
 		if next == len(b) {
 			return
 		}
@@ -39,14 +35,9 @@ type startTable [32 * 32]bool
 
 func startIndex(first, second byte) uint { return uint(first&31)<<5 | uint(second&31) }
 
-var (
-	linkStarts      = newStartTable(lastAlwaysRead)
-	canonicalStarts = newStartTable(elemLink)
-)
-
-func newStartTable(last element) (table startTable) {
+var starts = func() (table startTable) {
 	for name, e := range elements {
-		if e <= last && len(name) > 1 {
+		if e <= lastAlwaysRead && len(name) > 1 {
 			table[startIndex(name[0], name[1])] = true
 		}
 	}
@@ -55,14 +46,14 @@ func newStartTable(last element) (table startTable) {
 	}
 	table[startIndex('!', '-')] = true
 	return table
-}
+}()
 
 // nextCandidate returns the place of the next "<" that could start a comment or
 // an element that matters, or len(b).
-func nextCandidate(b []byte, pos int, starts *startTable) int {
+func nextCandidate(b []byte, pos int) int {
 	const block = 64
-	for ; pos+block+2 <= len(b); pos += block {
-		w := (*[block + 2]byte)(b[pos:])
+	for ; pos+block+3 <= len(b); pos += block {
+		w := (*[block + 3]byte)(b[pos:])
 		mask := angles(w[0:]) | angles(w[8:])<<8 | angles(w[16:])<<16 | angles(w[24:])<<24 |
 			angles(w[32:])<<32 | angles(w[40:])<<40 | angles(w[48:])<<48 | angles(w[56:])<<56
 		if mask == 0 { // in a long run of text or data, the library's search is faster
@@ -70,7 +61,7 @@ func nextCandidate(b []byte, pos int, starts *startTable) int {
 		}
 		for ; mask != 0; mask &= mask - 1 {
 			i := bits.TrailingZeros64(mask) % block
-			if starts[startIndex(w[i+1], w[i+2])] && w[i+1] != '/' {
+			if starts[startIndex(w[i+1], w[i+2])] && w[i+1] != '/' && (w[i+1] != 'l' || w[i+3]|0x20 == 'n') { // <link>, and not each <li>
 				return pos + i
 			}
 		}

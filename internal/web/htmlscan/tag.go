@@ -29,6 +29,9 @@ const (
 	attrBackground
 	attrLazySrc
 	attrLazySrcset
+	attrProperty
+	attrHrefLang
+	attrType
 	attributeCount
 )
 
@@ -78,6 +81,12 @@ func lookupAttribute(key []byte) attribute {
 		return attrLazySrc
 	case "data-srcset":
 		return attrLazySrcset
+	case "property":
+		return attrProperty
+	case "hreflang":
+		return attrHrefLang
+	case "type":
+		return attrType
 	default:
 		return attrOther
 	}
