@@ -21,7 +21,7 @@ func ShortReferrer(page, u string) string {
 // Referrer returns the page on which t's URL was found, or "".
 func (t *Task) Referrer() string {
 	if strings.HasPrefix(t.Entry.Referrer, "/") {
-		return weburl.Origin(t.Entry.URL) + t.Entry.Referrer
+		t.Entry.Referrer = weburl.Origin(t.Entry.URL) + t.Entry.Referrer // once
 	}
 	return t.Entry.Referrer
 }
