@@ -51,7 +51,9 @@ func (x *passage) fail(w http.ResponseWriter, r *http.Request, err error) {
 	case timeout != nil && timeout.Timeout():
 		status = http.StatusGatewayTimeout
 	}
-	x.report((&url.URL{Host: x.address}).Hostname(), err)
+	if !isDown { // its cause has been reported
+		x.report((&url.URL{Host: x.address}).Hostname(), err)
+	}
 	answer(w, status, err)
 }
 
