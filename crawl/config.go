@@ -131,6 +131,8 @@ type Config struct {
 	// MaxPages and MaxHostPages cap the pages requested, over all hosts and from
 	// each one, earlier runs on the same State included. Zero means no cap.
 	MaxPages, MaxHostPages int
+	// MaxTime ends a run after that long, as incomplete, and without an error. Zero means no limit.
+	MaxTime time.Duration
 
 	// UserAgent is sent with every request. The name looked for in robots.txt
 	// stays "autothrottle", but a group that names this one can forbid more.
@@ -180,11 +182,13 @@ type Config struct {
 	// Refresh revisits the finished crawl in State with conditional requests,
 	// and sets [Record.Change].
 	Refresh bool
+	// TrustLastmod lets a refresh go without a request for a page whose date in a sitemap has not moved.
+	TrustLastmod bool
 	// RetryFailed asks again for the URLs that failed in the crawl in State, and
 	// follows their links. With Refresh, it does so for the last refresh.
 	RetryFailed bool
 	// Takes names the settings by which the callbacks take from a page, such as selectors. If one
-	// changes, a refresh reads every page again, and any other run on the State fails with [ErrChanged].
+	// changes, a refresh reads every page again, and any other run on the State fails with a [*ChangedError].
 	Takes map[string]string
 	// HasFile is asked, concurrently, whether one of a page's [Record.Files] is still there. If not,
 	// a refresh reads the page again.

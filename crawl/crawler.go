@@ -15,6 +15,7 @@ import (
 
 	"github.com/autothrottle/autothrottle/internal/content/markdown"
 	"github.com/autothrottle/autothrottle/internal/engine/frontier"
+	"github.com/autothrottle/autothrottle/internal/engine/history"
 	"github.com/autothrottle/autothrottle/internal/engine/paging"
 	"github.com/autothrottle/autothrottle/internal/engine/reader"
 	"github.com/autothrottle/autothrottle/internal/engine/result"
@@ -136,6 +137,21 @@ func (c *Crawler) folderClient() *fetch.Client {
 	return fetch.New(fetch.Options{Timeout: c.cfg.Timeout, MaxBodySize: c.cfg.MaxBodySize, Transport: c.folder})
 }
 
+// shaping returns the settings that a State notes: those that choose the URLs, and those that say what is made of a page.
+func (c *Crawler) shaping() history.Settings {
+	settings := history.Settings(c.settings())
+	for name, value := range c.cfg.Takes {
+		settings[history.Takes+name] = "=" + value // so that none passes for unset
+	}
+	if c.cfg.OnBody != nil {
+		settings[history.Takes+"download"] = "true"
+	}
+	if c.cfg.OnExchange != nil {
+		settings[history.Archive] = "true"
+	}
+	return settings
+}
+
 // settings are those that choose the URLs. The processes of a job must agree on them, and a state notices when they change.
 func (c *Crawler) settings() frontier.Scope {
 	patterns := func(all []*regexp.Regexp) string {
@@ -172,7 +188,7 @@ func (c *Crawler) settings() frontier.Scope {
 	// These are left out unless they are set, so that a job or state from before they existed still fits.
 	for name, set := range map[string]bool{
 		"no-parent": cfg.NoParent, "dedupe": cfg.Dedupe, "ignore-robots-tags": cfg.IgnoreRobotsTags, "follow-actions": cfg.FollowActions,
-		"next pages": cfg.FollowNext, "assets": cfg.Assets, "download": cfg.OnBody != nil,
+		"next pages": cfg.FollowNext, "assets": cfg.Assets,
 	} {
 		if set {
 			settings[name] = "true"

@@ -76,6 +76,9 @@ type Request struct {
 // IsHTML reports whether the page is HTML, by its Content-Type or, without one, its start.
 func (p *Page) IsHTML() bool { return p.read.IsHTML }
 
+// IsStub reports whether the page only sends its reader on to another, by a meta refresh or a Refresh header without a delay.
+func (p *Page) IsStub() bool { return p.read.IsStub() }
+
 // BaseURL returns the URL that the page's links are relative to.
 func (p *Page) BaseURL() string {
 	u, err := p.read.Base.Resolve("")
@@ -106,7 +109,7 @@ func (p *Page) Select(selector string) ([]Selection, error) {
 
 // CompareBy has a refresh compare the page by what has been taken from it, so that a
 // timestamp elsewhere in its body is no change. Call it in the first crawl too.
-// If taken is as it was, it sets Change to [Unchanged] and reports true.
+// A State keeps it as [Record.Taken]. If taken is as it was, it sets Change to [Unchanged] and reports true.
 func (p *Page) CompareBy(taken []byte) (unchanged bool) {
 	if p.Taken = bytes.Clone(taken); p.read.CompareBy(taken) && p.Change == Changed {
 		p.Change = Unchanged

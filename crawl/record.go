@@ -3,6 +3,7 @@ package crawl
 import (
 	"time"
 
+	"github.com/autothrottle/autothrottle/internal/engine/history"
 	"github.com/autothrottle/autothrottle/internal/engine/linkcheck"
 	"github.com/autothrottle/autothrottle/internal/engine/reader"
 	"github.com/autothrottle/autothrottle/internal/engine/rendering"
@@ -18,7 +19,7 @@ import (
 type Record struct {
 	URL         string        // as the crawl found it, normalised and without credentials
 	FinalURL    string        // where its redirects led; URL if there were none
-	Status      int           // of the last response; 0 if there was none
+	Status      int           // of the last response, or the one that a 304 confirms; 0 if there was none
 	Title       string        // of an HTML page
 	ContentType string        // the Content-Type header
 	Bytes       int64         // of the body, after decompression
@@ -90,6 +91,8 @@ type Place = linkcheck.Place
 var (
 	// ErrNoStart is returned by [Crawler.Run], together with the first cause, when no start URL could be fetched.
 	ErrNoStart = result.ErrNoStart
+	// ErrAway is in the record of an earlier page that has begun to redirect for the moment, as to a notice of maintenance.
+	ErrAway = result.ErrAway
 	// ErrDisallowed is in the record of a URL that robots.txt forbids.
 	ErrDisallowed = result.ErrDisallowed
 	// ErrPrivateAddress is in the record of a URL that leads to a private address without [Config.AllowPrivate].
@@ -118,7 +121,26 @@ type Summary struct {
 	// Unanswered counts the URLs left throttled, blocked or deferred, or that ended
 	// in a 5xx or a network error, earlier runs on the same State included.
 	Unanswered int
+	// Incomplete counts, by why, the URLs that a later run may get. It includes those
+	// of earlier runs on the same State, and is empty for a crawl that is complete.
+	Incomplete map[Gap]int
 }
+
+// A Gap says, in words that follow a count of URLs, why a crawl is incomplete.
+type Gap = result.Gap
+
+// The gaps that [Summary.Incomplete] counts.
+const (
+	GapDeferred  = result.GapDeferred
+	GapThrottled = result.GapThrottled
+	GapBlocked   = result.GapBlocked
+	GapSignedOut = result.GapSignedOut // its count is zero if no one URL has shown it
+	GapDown      = result.GapDown      // without a State or Job; with one, they are deferred
+	GapTime      = result.GapTime      // MaxTime
+)
+
+// A ChangedError is returned by [Crawler.Run] if the pages in State were read under other settings, and Refresh is not set.
+type ChangedError = history.ChangedError
 
 // Limit names a reason for leaving URLs out of a crawl, in words for people.
 type Limit = result.Limit

@@ -16,7 +16,6 @@ import (
 	"github.com/autothrottle/autothrottle/internal/engine/linkcheck"
 	"github.com/autothrottle/autothrottle/internal/engine/reader"
 	"github.com/autothrottle/autothrottle/internal/engine/rendering"
-	"github.com/autothrottle/autothrottle/internal/engine/result"
 	"github.com/autothrottle/autothrottle/internal/engine/retry"
 	"github.com/autothrottle/autothrottle/internal/engine/scheduler"
 	"github.com/autothrottle/autothrottle/internal/engine/scope"
@@ -39,6 +38,8 @@ const (
 	reservedFiles = 2*fetch.MaxLookups + 64
 )
 
+var errOutOfTime = errors.New("out of time")
+
 // A pipeline is the parts of one crawl. A URL moves through them one way, and its links return to the frontier:
 //
 //	frontier → scheduler → fetcher → retry → reader → writer
@@ -59,7 +60,7 @@ func (c *Crawler) run(outer context.Context) (err error) {
 	}
 	defer func() { err = cmp.Or(err, urls.Close()) }()
 	past, err := history.Open(history.Options{
-		Ctx: ctx, Dir: c.cfg.State, Store: store, Settings: c.settings,
+		Ctx: ctx, Dir: c.cfg.State, Store: store, Tally: &c.tally, Settings: c.shaping, HasFile: c.cfg.HasFile, OnPrune: c.cfg.OnPrune,
 		Refresh: c.cfg.Refresh, RetryFailed: c.cfg.RetryFailed, Archive: c.cfg.OnExchange != nil, Dedupe: c.cfg.Dedupe,
 	})
 	if err != nil {
@@ -74,10 +75,23 @@ func (c *Crawler) run(outer context.Context) (err error) {
 	defer c.chooser.Report(p.Writer.Warn)
 	defer c.pager.Report(p.Writer.Warn)
 
+	if c.cfg.MaxTime > 0 {
+		defer time.AfterFunc(c.cfg.MaxTime-c.tally.Summary().Elapsed, func() { cancel(errOutOfTime) }).Stop()
+	}
 	finished, left := p.crawl()
+	if finished && !p.Stopped() {
+		p.Fail(past.Prune(p.Writer.Save))
+	}
 	stopped := context.Cause(ctx)
 	if err = p.Writer.Close(finished && stopped == nil, left); err == nil && p.check != nil {
 		err = p.check.Report(c.cfg.OnBadLink)
+	}
+	if p.Writer.Credentials.SignedOut() {
+		c.tally.Gap(GapSignedOut, 0)
+	}
+	if errors.Is(stopped, errOutOfTime) {
+		c.tally.Gap(GapTime, c.tally.Summary().Queued)
+		return redact.Error(err)
 	}
 	if stopped != nil && outer.Err() != nil && errors.Is(stopped, context.Cause(outer)) {
 		return cmp.Or(err, outer.Err())
@@ -141,7 +155,8 @@ func (c *Crawler) assemble(stop task.Stopper, urls frontier.Frontier, past *hist
 
 	p.Scheduler = scheduler.New(scheduler.Options{
 		Stopper: stop, Frontier: urls, Throttle: cfg.Throttle, Scope: within, Keys: keys, Tally: tally, Start: start,
-		Workers: workers, Bandwidth: total, MaxPages: cfg.MaxPages, Pass: past.Pass.Number, Pages: past.Pass.Pages,
+		Workers: workers, Bandwidth: total, MaxPages: cfg.MaxPages, Pass: past.Began.Number, Pages: past.Began.Pages,
+		Dates: cfg.State != "" && cfg.Sitemaps, TrustDates: cfg.TrustLastmod, Narrowed: past.Began.Narrowed, More: past.Sweep,
 		HostBandwidth: func(key string) int64 { return cmp.Or(cfg.Hosts[key].MaxBandwidth, cfg.MaxHostBandwidth) },
 		MaxHostPages:  func(name string) int { return cmp.Or(cfg.Hosts[name].MaxPages, cfg.MaxHostPages) },
 		ReadRobots:    !cfg.IgnoreRobots || cfg.Sitemaps, ObeyRobots: !cfg.IgnoreRobots, Durable: durable, Shared: shared,
@@ -160,10 +175,16 @@ func (c *Crawler) assemble(stop task.Stopper, urls frontier.Frontier, past *hist
 		Stopper: stop, Keeper: keeper, Scheduler: p.Scheduler, Login: session.Login(cfg.Login),
 		Restart: func(t *task.Task) task.Next { return p.Retry.Restart(t) },
 	})
+	patience := func(key string) time.Duration {
+		if status, _ := cfg.Throttle.Status(key); !checks { // a check reports a server that is down
+			return status.Settings.MaxWait
+		}
+		return 0
+	}
 	p.Retry = retry.New(retry.Options{
 		Stopper: stop, Frontier: urls, Scope: within, Targets: targets, Tally: tally,
 		KeyOf: keys.Of, Acts: keeper.Acts, SignsIn: p.Session.SurelySignIn, Backlog: p.Scheduler.Backlog, Warn: p.Writer.Warn,
-		Retries: cfg.Retries, Accepted: cfg.AcceptStatuses, Hasty: checks, Routes: cfg.Renderer != nil,
+		Retries: cfg.Retries, Patience: patience, Accepted: cfg.AcceptStatuses, Hasty: checks, Routes: cfg.Renderer != nil,
 	})
 	p.Browser = rendering.New(rendering.Options{
 		Stopper: stop, Renderer: cfg.Renderer, Scheduler: p.Scheduler, Folder: c.folder, Tally: tally,
@@ -171,7 +192,7 @@ func (c *Crawler) assemble(stop task.Stopper, urls frontier.Frontier, past *hist
 	})
 	obeyTags := !cfg.IgnoreRobots && !cfg.IgnoreRobotsTags
 	p.Readers = reader.Share(reader.Options{
-		Stopper: stop, Frontier: urls, Scope: within, Credentials: keeper, ShowsSignIn: p.Session.ShowsForm, Browser: p.Browser, Tally: tally,
+		Stopper: stop, Frontier: urls, Scope: within, History: past, Credentials: keeper, ShowsSignIn: p.Session.ShowsForm, Browser: p.Browser, Tally: tally,
 		KeyOf: keys.Of, Warn: p.Writer.Warn, NewGoal: newGoal,
 		Chooser: c.chooser, Pager: c.pager, FollowNext: cfg.FollowNext, ObeyNoFollow: obeyTags && !checks, IgnoreTraps: cfg.IgnoreTraps, Sitemaps: cfg.Sitemaps,
 		Resources: cfg.Assets || checks, Targets: cfg.Fragments, ObeyNoIndex: obeyTags, Dedupe: cfg.Dedupe, Hints: !checks,
@@ -204,10 +225,7 @@ func (c *Crawler) connect(ctx context.Context) (client *fetch.Client, keys sched
 
 // seed lets the caller open its output, and queues the first URLs.
 func (c *Crawler) seed(p *pipeline) error {
-	countEarlier := func(s *result.Summary) { s.Earlier, s.Unanswered = p.History.Pass.Pages, p.History.Pass.Unanswered }
-	c.tally.Update(countEarlier)
-	defer c.tally.Update(countEarlier) // failures that are retried leave the counts
-	c.pass.Store(&Pass{Refresh: p.History.Pass.Refresh})
+	c.pass.Store(&Pass{Refresh: p.History.Began.Refresh, Intact: p.History.Began.Intact})
 	if c.cfg.Resume != nil {
 		if err := c.cfg.Resume(p.History.Mark()); err != nil {
 			return err
@@ -217,7 +235,10 @@ func (c *Crawler) seed(p *pipeline) error {
 	if err != nil {
 		return err
 	}
-	return p.History.Seed(p.Scheduler, starts, p.Writer.Warn)
+	if c.cfg.State != "" {
+		p.Writer.Save() // before any output, so that a kill is always cut back to here
+	}
+	return p.History.Seed(p.Scheduler, p.Writer.Credentials, starts, p.Writer.Warn)
 }
 
 // crawl runs the workers until they stop. Meanwhile it saves the progress that no finished page would, such as a pause.

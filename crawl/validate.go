@@ -32,7 +32,7 @@ func (c *Config) validate() error {
 	}{
 		{"Concurrency", int64(c.Concurrency)}, {"MaxBandwidth", c.MaxBandwidth}, {"MaxHostBandwidth", c.MaxHostBandwidth},
 		{"MaxDepth", int64(c.MaxDepth)}, {"MaxPages", int64(c.MaxPages)}, {"MaxHostPages", int64(c.MaxHostPages)},
-		{"Timeout", int64(c.Timeout)}, {"MaxBodySize", c.MaxBodySize},
+		{"Timeout", int64(c.Timeout)}, {"MaxTime", int64(c.MaxTime)}, {"MaxBodySize", c.MaxBodySize},
 	} {
 		if n.value < 0 {
 			return &ConfigError{n.field, "must not be negative"}
@@ -73,6 +73,10 @@ func (c *Config) validate() error {
 		return &ConfigError{"Cookies", "cannot be used with a Jar: put them in it"}
 	case slices.ContainsFunc(c.Cookies, credentials.Unsendable):
 		return &ConfigError{"Cookies", "holds one without a domain, or with a semicolon or a control character"}
+	case c.TrustLastmod && c.State == "":
+		return &ConfigError{"TrustLastmod", "needs a state"}
+	case c.OnPrune != nil && c.State == "":
+		return &ConfigError{"OnPrune", "needs a state"}
 	case c.Refresh && c.State == "":
 		return &ConfigError{"Refresh", "needs the state of an earlier crawl"}
 	case c.OnBadLink != nil && (c.State != "" || c.Job != nil):

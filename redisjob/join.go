@@ -74,6 +74,11 @@ func (w *worker) join(ctx context.Context, mayCreate bool) error {
 	}
 	r := reply(values)
 	if stored := r.text(0); stored != string(scope) {
+		// The first releases noted whether the first worker downloaded, which is each worker's own affair.
+		if _, tried := w.scope["download"]; !tried && strings.Contains(stored, `"download":"true"`) {
+			w.scope["download"] = "true"
+			return w.join(ctx, mayCreate)
+		}
 		return scopeError(stored, w.scope)
 	}
 	w.id, w.nextID, w.batches = w.nextID, "", 0

@@ -23,7 +23,7 @@ var (
 
 // formatVersion changes whenever an older release could misread a folder.
 const (
-	formatVersion = 1
+	formatVersion = 2
 	formatLine    = "autothrottle state format %d\n"
 	formatFile    = "FORMAT"
 	lockFile      = "LOCK"
@@ -111,6 +111,15 @@ func (d folder) checkFormat() error {
 		return fmt.Errorf("%w (format %d; this one reads up to %d)", ErrNewerFormat, version, formatVersion)
 	}
 	return nil
+}
+
+// upgrade marks a folder of an older format, which has opened whole, as one of this.
+// So far, each format has only added to the one before.
+func (d folder) upgrade() error {
+	if text, err := os.ReadFile(d.file(formatFile)); err != nil || string(text) == fmt.Sprintf(formatLine, formatVersion) {
+		return err
+	}
+	return d.writeFormat()
 }
 
 // hasHistory reports whether the folder holds a file that is written only after the index.

@@ -14,7 +14,7 @@ import (
 	bolterrors "go.etcd.io/bbolt/errors"
 )
 
-// The index's buckets. docs/state.md describes what they hold.
+// The index's buckets. docs/design/state-format.md describes what they hold.
 var (
 	metaBucket    = []byte("meta")
 	keysBucket    = []byte("keys")

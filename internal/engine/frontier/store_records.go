@@ -138,18 +138,11 @@ func (s *Store) readRecords(prefix, from string) (batch map[string][]byte, next 
 	return batch, next, err
 }
 
-// Unreached is Scan for the records whose key, as an identity, has not been
-// seen in this pass.
-func (s *Store) Unreached(table Table, visit func(key string, value []byte) error) error {
-	return s.Scan(table, "", func(key string, value []byte) error {
-		var reached bool
-		err := s.do(func() (err error) {
-			reached, err = s.seen.has(s.state.Seed.Text(key))
-			return err
-		})
-		if reached || err != nil {
-			return err
-		}
-		return visit(key, value)
+// Reached reports whether an identity has been seen in this pass. Unlike Seen, it is exact.
+func (s *Store) Reached(identity string) (reached bool, err error) {
+	err = s.do(func() (err error) {
+		reached, err = s.seen.has(s.state.Seed.Text(identity))
+		return err
 	})
+	return reached, err
 }

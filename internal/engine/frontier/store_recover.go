@@ -30,6 +30,9 @@ func (s *Store) recover() (err error) {
 	if err := s.dir.sweep(&s.state, nil); err != nil {
 		return err
 	}
+	if err := s.dir.upgrade(); err != nil {
+		return err
+	}
 	s.signal()
 	return s.Scan(notesTable, "", func(_ string, note []byte) error {
 		s.news.Notes = append(s.news.Notes, string(note[1:]))

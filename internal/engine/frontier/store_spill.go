@@ -1,7 +1,6 @@
 package frontier
 
 import (
-	"bytes"
 	"maps"
 	"os"
 	"slices"
@@ -27,36 +26,6 @@ func (s *Store) StartPass() error {
 		s.state = manifest{Seed: s.state.Seed, Pass: s.state.Pass + 1, Serial: s.state.Serial}
 		return s.spill(keysBucket, chunksBucket)
 	})
-}
-
-// ScanWaiting commits, and visits every request that is not finished, a batch at
-// a time. No request may be taken or added meanwhile.
-func (s *Store) ScanWaiting(visit func([]Request) error) error {
-	err := s.do(func() error { return s.spill() })
-	for from := []byte{}; from != nil && err == nil; {
-		var batch []Request
-		err = s.do(func() error {
-			return s.index.view(func(tx *bolt.Tx) error {
-				cursor := tx.Bucket(chunksBucket).Cursor()
-				name, packed := cursor.Seek(from)
-				if from = nil; name == nil {
-					return nil
-				}
-				from = append(bytes.Clone(name), 0)
-				key, _, _ := bytes.Cut(name, []byte{0})
-				entries, err := unpackChunk(packed)
-				batch = make([]Request, len(entries))
-				for i := 0; i < len(batch) && err == nil; i++ {
-					batch[i], err = entries[i].Request(string(key))
-				}
-				return err
-			})
-		})
-		if err == nil {
-			err = visit(batch)
-		}
-	}
-	return err
 }
 
 // spill moves everything in memory to disk, after emptying the given buckets,

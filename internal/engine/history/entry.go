@@ -1,11 +1,11 @@
 package history
 
 import (
-	"cmp"
-	"crypto/sha1"
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
+	"time"
 
 	"github.com/autothrottle/autothrottle/internal/engine/frontier"
 	"github.com/autothrottle/autothrottle/internal/engine/result"
@@ -15,10 +15,11 @@ import (
 
 const entryTable frontier.Table = "pages"
 
+// longestMoment is how long a page may keep its copy while it gives something that passes for
+// a failure, such as a temporary redirect. After that, the site is taken to mean it.
+const longestMoment = 7 * 24 * time.Hour
+
 // An Entry is what a refresh needs to know of a request, by its identity. Its JSON names are part of the state's format.
-//
-// It holds no links. A refresh queues every earlier URL again, which reaches
-// the pages behind unchanged ones and learns which have gone.
 type Entry struct {
 	// How to queue it again. A page that only redirects led to has none of this.
 	Queued   bool        `json:"queued,omitzero"`
@@ -28,23 +29,46 @@ type Entry struct {
 	Priority int         `json:"priority,omitzero"`
 	Detail   task.Detail `json:"detail,omitzero"`
 
-	Ending   ending `json:"ending,omitzero"`
-	Redirect string `json:"redirect,omitzero"`
+	// The digest of the settings that choose URLs, when a link last led to it,
+	// and when it was last found to be there, though none did.
+	Reach uint32 `json:"reach,omitzero"`
+	Aside uint32 `json:"aside,omitzero"`
+
+	Ending    ending `json:"ending,omitzero"`
+	Redirect  string `json:"redirect,omitzero"`
+	Permanent bool   `json:"permanent,omitzero"` // all the way there
+	Alias     bool   `json:"alias,omitzero"`     // that page had a record of its own
+	Doubted   int64  `json:"doubted,omitzero"`   // since when, in Unix seconds; see longestMoment
 	content
+
+	key      string
+	stored   []byte
+	reusable bool
+	loaded   *values
 }
 
 // content is the last complete answer. Its Status is zero if there was none.
 type content struct {
 	Status   int    `json:"status,omitzero"`
+	Bytes    int64  `json:"bytes,omitzero"`
 	Hash     uint64 `json:"hash,omitzero"`
 	ETag     string `json:"etag,omitzero"`
 	Modified string `json:"modified,omitzero"`
+	Dated    int64  `json:"dated,omitzero"` // see task.Detail
 	Title    string `json:"title,omitzero"`
 	Type     string `json:"type,omitzero"`
 	NoIndex  bool   `json:"noindex,omitzero"`
+	Stub     bool   `json:"stub,omitzero"` // see Reading
+	Copy     bool   `json:"copy,omitzero"`
+	Partial  bool   `json:"partial,omitzero"`
+	Private  bool   `json:"private,omitzero"` // the crawl was signed in
+	Bounced  bool   `json:"bounced,omitzero"` // redirects led back to it, as after setting a cookie
 
+	Shape   uint32          `json:"shape,omitzero"`   // the digest of the settings that it was read with
+	Values  uint64          `json:"values,omitzero"`  // the digest of its values, if it has any
+	Files   []result.File   `json:"files,omitzero"`   // that were written then
+	Older   []result.File   `json:"older,omitzero"`   // and earlier, under other settings
 	Capture *result.Capture `json:"capture,omitzero"` // if it was archived
-	Files   []result.File   `json:"files,omitzero"`
 	task.Digests
 }
 
@@ -69,29 +93,8 @@ func endingOf(r *result.Record) ending {
 	return endedBadly
 }
 
-// An Update is an entry that is ready to be stored.
-type Update struct {
-	key   string
-	value []byte
-}
-
-func (e *Entry) update(key string) Update {
-	value, _ := json.Marshal(e) // it holds only plain data
-	return Update{key, value}
-}
-
-// Put adds updates to the next checkpoint.
-func (h *History) Put(updates []Update) error {
-	for _, u := range updates {
-		if err := h.Store.Put(entryTable, u.key, u.value); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func parseEntry(stored []byte) (*Entry, error) {
-	e := new(Entry)
+func parseEntry(key string, stored []byte) (*Entry, error) {
+	e := &Entry{key: key, stored: stored}
 	if len(stored) > 0 {
 		if err := json.Unmarshal(stored, e); err != nil {
 			return nil, fmt.Errorf("the note of an earlier page is damaged: %w", err)
@@ -100,34 +103,52 @@ func parseEntry(stored []byte) (*Entry, error) {
 	return e, nil
 }
 
-// get returns the zero entry for a request that is new.
+// get returns an empty entry for a request that is new.
 func (h *History) get(key string) (*Entry, error) {
 	stored, err := h.Store.Get(h.Ctx, entryTable, key)
 	if err != nil {
 		return nil, err
 	}
-	return parseEntry(stored)
+	return parseEntry(key, stored)
 }
 
-// Recall returns what the last pass found at t's present URL, or nil outside a refresh.
+// Recall returns what the last pass found at t's present URL. It is nil
+// outside a refresh, and while t only looks at where a redirect leads.
 func (h *History) Recall(t *task.Task) (*Entry, error) {
-	if !h.Pass.Refresh || t.Kind != task.Queued {
+	if !h.Began.Refresh || t.Kind != task.Queued {
 		return nil, nil
 	}
-	return h.get(t.Identity())
+	key := t.Identity()
+	if t.Left != "" && t.Left != key {
+		return nil, nil
+	}
+	t.Left = ""
+	e, err := h.get(key)
+	if err != nil {
+		return nil, err
+	}
+	lacks := func(file result.File) bool { return h.HasFile != nil && !h.HasFile(file) }
+	// Without a capture, a 304 would stand for nothing that an archive replays.
+	e.reusable = e.existed() && e.Shape == h.shape && (!h.Archive || e.Capture != nil) && !slices.ContainsFunc(e.Files, lacks)
+	return e, nil
 }
 
-// Conditions returns the header fields that ask for t's page only if it has changed since earlier.
-func (h *History) Conditions(t *task.Task, earlier *Entry) (fields []fetch.Field) {
-	// Without a capture, a 304 would stand for nothing that an archive replays.
-	if earlier == nil || !earlier.Existed() || t.Method() != http.MethodGet || t.Paging != nil || h.Pass.Reread || h.Archive && earlier.Capture == nil {
+// Reusable reports whether the page need not be read again if it is unchanged. e may be nil.
+func (e *Entry) Reusable() bool { return e != nil && e.reusable }
+
+// Unmoved reports whether t's page need not be requested, by its date in a sitemap. e may be nil.
+func (e *Entry) Unmoved(t *task.Task) bool { return e.Reusable() && t.Dated != 0 && t.Dated == e.Dated }
+
+// Conditions returns the header fields that ask for t's page only if it has changed. e may be nil.
+func (e *Entry) Conditions(t *task.Task) (fields []fetch.Field) {
+	if !e.Reusable() || t.Method() != http.MethodGet || t.Paging != nil {
 		return nil
 	}
-	if earlier.ETag != "" {
-		fields = append(fields, fetch.Field{Name: "If-None-Match", Value: earlier.ETag})
+	if e.ETag != "" {
+		fields = append(fields, fetch.Field{Name: "If-None-Match", Value: e.ETag})
 	}
-	if earlier.Modified != "" {
-		fields = append(fields, fetch.Field{Name: "If-Modified-Since", Value: earlier.Modified})
+	if e.Modified != "" {
+		fields = append(fields, fetch.Field{Name: "If-Modified-Since", Value: e.Modified})
 	}
 	return fields
 }
@@ -139,100 +160,43 @@ func (e *Entry) MarkOriginal(exchange *result.Exchange) {
 	}
 }
 
-// Existed reports whether there was a page.
-func (c *content) Existed() bool { return c.Status > 0 && c.Status < http.StatusBadRequest }
+// Redirected is told that t is about to be sent on to target. If that takes it away from an earlier page, t is
+// to stop there for good, or else only to see where it leads. e may be nil.
+func (e *Entry) Redirected(t *task.Task, target string) {
+	if e == nil || t.Own != nil || t.Paging != nil || target == t.URL {
+		return
+	}
+	permanent := (t.Status == http.StatusMovedPermanently || t.Status == http.StatusPermanentRedirect) && !e.Bounced
+	switch {
+	case e.existed() && (permanent || e.overdue()):
+		t.Left, t.Moved = e.key, true
+	case e.existed(), e.Permanent && !permanent && target != e.Redirect && !e.overdue():
+		t.Left = e.key
+	}
+}
+
+func (e *Entry) overdue() bool {
+	return e.Doubted != 0 && time.Since(time.Unix(e.Doubted, 0)) > longestMoment
+}
+
+// existed reports whether there was a page, with a record.
+func (c *content) existed() bool { return c.Status > 0 && c.Status < http.StatusBadRequest && !c.Copy }
+
+// gaveContent is existed, for a page that was more than a notice.
+func (c *content) gaveContent() bool { return c.existed() && !c.NoIndex && !c.Stub }
+
+// WasCopy reports whether Dedupe left the page out when it had this likeness. e may be nil.
+func (e *Entry) WasCopy(likeness []uint64) bool {
+	return e != nil && e.Copy && slices.Equal(e.Likeness, likeness)
+}
 
 func isGone(status int) bool { return status == http.StatusNotFound || status == http.StatusGone }
 
-// Compare sets the Change in the record of a complete answer, whose body has this hash.
-func (e *Entry) Compare(record *result.Record, hash uint64) {
-	switch {
-	case record.Status == http.StatusNotModified && e.Existed():
-		record.Change, record.Title, record.ContentType, record.NoIndex = result.Unchanged, e.Title, e.Type, e.NoIndex
-		record.Files = e.Files
-	case isGone(record.Status) && (e.Existed() || e.Redirect != ""):
-		record.Change, record.Files = result.Gone, e.Files
-	case record.Status >= http.StatusBadRequest && record.Status == e.Status:
-		record.Change = result.Unchanged
-	case record.Status >= http.StatusBadRequest && e.Status != 0 && !isGone(record.Status):
-		// The error may pass.
-	case !e.Existed():
-		record.Change = result.Added
-	case e.Hash == hash:
-		record.Change = result.Unchanged
-	default:
-		record.Change = result.Changed
+// request returns the one that queues e again, with this detail.
+func (e *Entry) request(d task.Detail) frontier.Request {
+	request := frontier.Request{URL: e.key, Referrer: e.Referrer, Depth: e.Depth, Priority: e.Priority, Payload: d.Payload()}
+	if e.URL != "" {
+		request.URL, request.Identity = e.URL, e.key
 	}
-}
-
-func (e *Entry) compareRedirect(target string) result.Change {
-	switch {
-	case e.Redirect == target:
-		return result.Unchanged
-	case e.Redirect == "" && !e.Existed():
-		return result.Added
-	}
-	return result.Changed
-}
-
-// queued returns the entry of the request that t began as, with how to queue it again.
-func (h *History) queued(t *task.Task, recall bool) (key string, first *Entry, err error) {
-	if key, first = t.Own.Identity(t.FirstURL()), new(Entry); recall {
-		if first, err = h.get(key); err != nil {
-			return "", nil, err
-		}
-	}
-	first.Queued, first.Referrer, first.Depth, first.Priority = true, task.ShortReferrer(t.Referrer(), t.FirstURL()), t.Entry.Depth, t.Priority()
-	first.Detail = task.Detail{Listed: t.Listed, Start: t.Start, Sitemap: t.Sitemap, Asset: t.Asset, Series: t.Series, Own: t.Own, Frame: t.Frame, Paging: t.Paging}
-	if key != t.FirstURL() {
-		first.URL = t.FirstURL()
-	}
-	return key, first, nil
-}
-
-// Remember returns what to store of a finished task, and sets the Change of a redirect's record. record may be nil.
-func (h *History) Remember(t *task.Task, a *task.Answer, earlier *Entry, record *result.Record, hash uint64) ([]Update, error) {
-	if h.Dir == "" || record == nil || t.Overlong {
-		return nil, nil
-	}
-	lastKey := t.Identity()
-	firstKey, first, err := h.queued(t, h.Pass.Refresh)
-	if err != nil {
-		return nil, err
-	}
-	if record.Result == result.Redirected && h.Pass.Refresh {
-		record.Change = first.compareRedirect(record.FinalURL)
-	}
-	first.Redirect, first.Ending = "", endingOf(record)
-	if lastKey != firstKey {
-		first.Redirect, first.content = record.FinalURL, content{}
-	}
-	earlier = cmp.Or(earlier, new(Entry))
-
-	// A failure that may pass leaves the earlier answer to compare with next time.
-	answered := record.Err == nil && record.Result != result.Redirected && record.Status != http.StatusNotModified &&
-		(record.Result == result.Fetched || isGone(record.Status) || !earlier.Existed())
-	if !answered {
-		return []Update{first.update(firstKey)}, nil
-	}
-	now := content{Status: record.Status, Hash: hash, Title: record.Title, Type: record.ContentType, NoIndex: record.NoIndex, Digests: t.Digests, Files: record.Files}
-	if a.Exchange != nil {
-		sum := sha1.Sum(a.Exchange.Body) // the digest that archive tools index by
-		now.Capture = &result.Capture{Time: a.Exchange.Time, SHA1: sum[:]}
-	}
-	if now.Taken == 0 && record.Change == result.Unchanged {
-		now.Taken = earlier.Taken // OnPage was not called
-		if now.Files == nil {
-			now.Files = earlier.Files
-		}
-	}
-	if !t.Rendered { // or they would vouch for the shell alone
-		now.ETag, now.Modified = a.Header.Get("Etag"), a.Header.Get("Last-Modified")
-	}
-	if lastKey == firstKey {
-		first.content = now
-		return []Update{first.update(firstKey)}, nil
-	}
-	earlier.content, earlier.Redirect = now, ""
-	return []Update{first.update(firstKey), earlier.update(lastKey)}, nil
+	return request
 }

@@ -46,7 +46,9 @@ func (r *Reader) findAssets(t *task.Task, base weburl.Base, scanned *htmlscan.Pa
 		}
 		var err error
 		switch r.link, err = base.Append(r.link[:0], link.URL); {
-		case err != nil, r.Frontier.Seen(r.link), !r.Scope.WantsAsset(r.link):
+		case err != nil, !r.Scope.WantsAsset(r.link):
+		case r.Frontier.Seen(r.link) && (!frame || r.Scope.HasHost(r.link)):
+			r.know(r.link, task.Detail{Asset: t.Asset + 1, Frame: frame}, assetPriority)
 		case frame && (!r.Scope.HasHost(r.link) || r.Credentials.Acts(r.link)): // another site's is an advertisement or a player
 		case t.Asset >= maxModuleNesting, t.Asset >= maxAssetNesting && !isScript(r.page.ContentType):
 			r.Tally.Cut(result.LimitImports, 1)

@@ -2,7 +2,6 @@ package reader
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"io"
 	"mime"
@@ -97,7 +96,7 @@ func (r *Reader) isMedia(t *task.Task, declared string) bool {
 
 // keepsBody reports whether an answer's body is for OnBody.
 func (r *Reader) keepsBody(t *task.Task, status int) bool {
-	return r.OnBody != nil && t.Kind == task.Queued && status >= http.StatusOK && status < http.StatusMultipleChoices
+	return r.OnBody != nil && t.Kind == task.Queued && !t.Probe && t.Left == "" && status >= http.StatusOK && status < http.StatusMultipleChoices
 }
 
 // Streams reports whether nothing but OnBody reads a body, so that it need not fit in memory.
@@ -136,16 +135,11 @@ func (r *Reader) Stream(t *task.Task, a *task.Answer) (err error) {
 	return err
 }
 
-// keepBody passes OnBody a body that is in memory, or completes the record of one that it has had.
-func (r *Reader) keepBody(t *task.Task, a *task.Answer, body []byte) {
-	if a.Streamed != nil {
-		r.record.Items, r.record.Files, r.record.Bytes, r.hash = a.Streamed.Items, a.Streamed.Files, a.Streamed.Size, a.Streamed.Hash
-		return
-	}
-	if r.Compare {
-		r.hash = xxh3.Hash(body)
-	}
-	if r.keepsBody(t, a.Status) {
-		r.Fail(r.OnBody(r.record, bytes.NewReader(body)))
+// hashBody notes the hash of a body that is in memory, or completes the record of one that OnBody has had.
+func (r *Reader) hashBody(a *task.Answer, body []byte) {
+	if s := a.Streamed; s != nil {
+		r.record.Items, r.record.Files, r.record.Bytes, r.notes.Hash = s.Items, s.Files, s.Size, s.Hash
+	} else if r.Compare {
+		r.notes.Hash = xxh3.Hash(body)
 	}
 }

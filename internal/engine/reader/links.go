@@ -91,25 +91,36 @@ func (r *Reader) Resolve(base weburl.Base, ref []byte) (u []byte, err error) {
 // consider queues a link if it is new and wanted, and leaves it resolved in r.link.
 // Most links are known, and cost no allocation.
 func (r *Reader) consider(t *task.Task, base weburl.Base, ref []byte) {
-	depth := t.Entry.Depth + 1
+	depth, detail := t.Entry.Depth+1, task.Detail{Listed: t.Sitemap, Dated: r.dated}
 	switch link, err := r.Resolve(base, ref); {
 	case err != nil && errors.Is(err, weburl.ErrTooLong): // its start is queued, so that it gets a record
 		if u := OverlongURL(t, base, ref); r.Scope.Wants([]byte(u)) && !r.Scope.TooDeep(depth) {
 			r.Queue(u, depth, task.Detail{Overlong: true}).Identity = u + strconv.FormatUint(xxh3.Hash(ref), 16)
 		}
 	case err != nil:
-	case r.Frontier.Seen(link) || !r.Scope.Wants(link):
+	case r.Frontier.Seen(link):
+		r.passOver(t)
+		r.know(link, detail, 0)
+	case !r.Scope.Wants(link):
 		r.passOver(t)
 	case r.Credentials.Acts(link):
 		r.leave(result.LimitActions)
 	case r.Scope.TooDeep(depth) && r.Scope.Reach == scope.Nowhere:
 		r.Tally.Cut(result.LimitDepth, 1)
+		r.know(link, detail, 0) // the page may come closer to the start
 	default:
 		if u := string(link); !r.IgnoreTraps && t.Sitemap == 0 && trap.Repeats(u) {
 			r.Tally.Cut(result.LimitRepeats, 1)
 		} else {
-			r.Queue(u, depth, task.Detail{Listed: t.Sitemap})
+			r.Queue(u, depth, detail)
 		}
+	}
+}
+
+// know notes a link that is not queued now, for a refresh that goes without the page's body.
+func (r *Reader) know(u []byte, d task.Detail, priority int) {
+	if r.notes.KeepsLinks {
+		r.notes.Known.Add(u, d.Payload(), 1, priority)
 	}
 }
 

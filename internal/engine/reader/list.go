@@ -41,12 +41,12 @@ func (r *Reader) queueTurn(t *task.Task, turn paging.Turn) {
 // finishList leaves the pages of lists to the pager, and says so if t's record ends a list too soon.
 func (r *Reader) finishList(t *task.Task) {
 	r.found = slices.DeleteFunc(r.found, func(link frontier.Request) bool { return link.Identity == "" && r.Pager.Walks(t, link.URL) })
-	if t.Paging == nil || t.Paging.Page == 0 || r.record == nil || r.record.Result == result.Fetched {
+	if t.Paging == nil || t.Paging.Page == 0 || r.record == nil || r.notes.PastEnd || r.record.Result == result.Fetched {
 		return
 	}
 	if turn, ends := r.Pager.Missing(t, 0, r.record.Result == result.Redirected); ends {
 		r.queueTurn(t, turn)
-		r.record = nil
+		r.notes.PastEnd = true
 		return
 	}
 	r.Tally.Notice(NoticeListCut)

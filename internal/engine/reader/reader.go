@@ -35,7 +35,8 @@ type Options struct {
 	Scope       *scope.Scope
 	Credentials *credentials.Keeper
 	ShowsSignIn func(t *task.Task, at string, page []byte) bool // asked of a page whose scripts have run
-	Browser     *rendering.Browser                              // nil if nothing is rendered
+	History     *history.History
+	Browser     *rendering.Browser // nil if nothing is rendered
 	Tally       *result.Tally
 	KeyOf       func(u string) string
 	Warn        func(message string)
@@ -91,8 +92,9 @@ type Reader struct {
 
 	// Of the present task:
 	page   Page
-	record *result.Record // nil until it has one, and for a copy
-	hash   uint64
+	record *result.Record  // nil until it has one, and for a copy
+	notes  history.Reading // without the record and found
+	dated  int64           // of the entry of a sitemap that is being looked at
 	found  []frontier.Request
 	strays strays
 }
@@ -112,15 +114,16 @@ func (s *Shared) newScanner() htmlscan.Scanner {
 func (r *Reader) Reset(pageSize int) {
 	const manyLinks, largePage = 4096, 256 << 10
 	if cap(r.found) > manyLinks || pageSize > largePage {
-		r.scanner, r.link, r.found = r.newScanner(), nil, nil
+		r.scanner, r.link, r.found, r.notes.Known = r.newScanner(), nil, nil, nil
 	}
 	clear(r.found)
-	r.page, r.record, r.hash, r.found, r.strays = Page{}, nil, 0, r.found[:0], strays{}
+	r.page, r.record, r.found, r.strays = Page{}, nil, r.found[:0], strays{}
+	r.notes = history.Reading{Known: r.notes.Known[:0]}
 }
 
-// Finish returns t's record, if it has one, and the URLs that it has led to. They last until Reset.
+// Finish returns what has come of t, which lasts until Reset.
 // ending is zero if t's answer has been read, or t is to have no record.
-func (r *Reader) Finish(t *task.Task, a *task.Answer, ending task.Ending) (*result.Record, []frontier.Request) {
+func (r *Reader) Finish(t *task.Task, a *task.Answer, ending task.Ending) *history.Reading {
 	if ending.Result != "" {
 		r.record = &r.page.Record
 		*r.record = t.Record(ending)
@@ -129,17 +132,25 @@ func (r *Reader) Finish(t *task.Task, a *task.Answer, ending task.Ending) (*resu
 	if r.Pager != nil {
 		r.finishList(t)
 	}
-	if r.record != nil {
+	if r.record != nil && !r.notes.PastEnd {
 		r.goal.Finished(t, r.record)
 	}
 	for i := range r.found {
 		r.found[i].Referrer = task.ShortReferrer(t.URL, r.found[i].URL)
 	}
-	return r.record, r.found
+	r.notes.Record, r.notes.Found = r.record, r.found
+	return &r.notes
 }
 
-// Hash is that of the body that has been read, if Compare is set.
-func (r *Reader) Hash() uint64 { return r.hash }
+// Reuse takes the place of Read for a page that is unchanged, and whose body has not come.
+func (r *Reader) Reuse(t *task.Task, earlier *history.Entry) {
+	r.page = Page{Record: t.Record(task.Ending{Result: result.Fetched})}
+	r.record, r.notes.Record = &r.page.Record, &r.page.Record
+	if earlier.Reuse(t, &r.notes); t.Start {
+		r.Fail(r.Scope.Widen(t))
+	}
+	r.notes.Copy = r.Dedupe && !t.Probe && r.hasOriginal(t)
+}
 
 // SawRedirect is told that t is sent on to target, by this Location.
 func (r *Reader) SawRedirect(t *task.Task, target, location string) {
@@ -164,7 +175,8 @@ func (r *Reader) Read(t *task.Task, a *task.Answer, earlier *history.Entry) erro
 	}
 	page.Body, page.Bytes = body, int64(len(body))
 	r.Browser.Share(t, a, body)
-	if t.Start && page.Result == result.Fetched {
+	r.notes.KeepsLinks = r.Compare && (t.Dated != 0 || len(a.Header["Etag"])+len(a.Header["Last-Modified"]) > 0)
+	if t.Start && page.Result == result.Fetched && t.Left == "" {
 		r.Fail(r.Scope.Widen(t))
 	}
 	if err := r.parse(t, page); err != nil {
@@ -173,23 +185,26 @@ func (r *Reader) Read(t *task.Task, a *task.Answer, earlier *history.Entry) erro
 	if t.Rendered {
 		body = page.Body
 	}
-	if r.turnPage(t, page) {
+	r.record, r.notes.Record = &page.Record, &page.Record
+	if r.notes.PastEnd = r.turnPage(t, page); r.notes.PastEnd {
 		return nil
 	}
 	if page.Err != nil {
 		page.Result = result.Broken
 	}
-	if a.Streamed == nil && r.isCopy(t, earlier, page) {
+	if r.hashBody(a, body); !r.History.Admit(t, earlier, &r.notes) {
 		return nil
 	}
-	r.record = &page.Record
-	r.keepBody(t, a, body)
-	r.noticeParent(t, page)
-	if earlier != nil && (page.Err == nil || !t.Rendered) {
-		page.earlier = earlier
-		earlier.Compare(r.record, r.hash)
+	if r.notes.Copy = a.Streamed == nil && r.isCopy(t, earlier, page); r.notes.Copy {
+		return nil
 	}
-	if r.OnPage != nil && page.Change != result.Unchanged {
+	if a.Streamed == nil && r.keepsBody(t, a.Status) {
+		r.Fail(r.OnBody(r.record, bytes.NewReader(body)))
+	}
+	r.noticeParent(t, page)
+	r.notes.Found, page.earlier = r.found, earlier
+	known, err := r.History.Compare(t, earlier, &r.notes)
+	if r.found = r.notes.Found; !r.Fail(err) && !known && r.OnPage != nil {
 		r.Fail(r.OnPage(page))
 		// The caller's own requests go first, so that they win over links to the same URLs.
 		r.found = append(page.followed, r.found...)
@@ -259,6 +274,7 @@ func (r *Reader) readHTML(t *task.Task, page *Page, succeeded bool) error {
 		r.goal.SawHTML(page.Base, scanned)
 	}
 	if isPage {
+		r.notes.Stub = isStub(t, page, scanned)
 		r.readLinks(t, page, scanned, nofollow)
 	}
 	if succeeded && r.needsAssets(t) {

@@ -7,6 +7,9 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
+	"time"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/autothrottle/autothrottle/internal/engine/task"
 	"github.com/autothrottle/autothrottle/internal/net/fetch"
@@ -31,8 +34,13 @@ var sitemapName = regexp.MustCompile(`(?i)sitemap[^/]*\.xml(\.gz)?($|\?)`)
 func (r *Reader) readSitemap(t *task.Task, body []byte) error {
 	outside, base := 0, weburl.NewBase(t.URL, nil)
 	var nestingErr error
+	now := time.Now()
+	defer func() { r.dated = 0 }()
 	err := sitemap.Read(bytes.NewReader(body), func(entry sitemap.Entry) error {
 		if !entry.Sitemap && (!strings.Contains(entry.Loc, ".xml") || !sitemapName.MatchString(entry.Loc)) {
+			if r.Compare {
+				r.dated = dateOf(entry.Lastmod, now)
+			}
 			if r.consider(t, base, []byte(entry.Loc)); len(r.link) > 0 && !r.Scope.HasHost(r.link) {
 				outside++
 			}
@@ -46,7 +54,7 @@ func (r *Reader) readSitemap(t *task.Task, body []byte) error {
 		case t.Sitemap >= maxSitemapNesting:
 			nestingErr = fmt.Errorf("sitemaps nested more than %d deep", maxSitemapNesting)
 		default:
-			r.Queue(u, t.Entry.Depth, task.Detail{Sitemap: t.Sitemap + 1})
+			r.queueSitemap(u, t.Entry.Depth, t.Sitemap+1)
 		}
 		return r.Ctx.Err()
 	})
@@ -54,6 +62,25 @@ func (r *Reader) readSitemap(t *task.Task, body []byte) error {
 		r.Warn(fmt.Sprintf("%s: %d of its URLs are on other hosts, outside the crawl, so those pages are not read", t.URL, outside))
 	}
 	return errors.Join(err, nestingErr)
+}
+
+func (r *Reader) queueSitemap(u string, depth, nesting int) {
+	if request := r.Queue(u, depth, task.Detail{Sitemap: nesting}); r.Compare {
+		request.Priority = task.SitemapPriority
+	}
+}
+
+// dateOf returns a number that moves whenever a lastmod does, or zero for none. A bare date
+// hides a second change on the same day, so it also moves once that day is over everywhere.
+func dateOf(lastmod string, now time.Time) int64 {
+	const lastTimeZone = 12 * time.Hour
+	if lastmod == "" {
+		return 0
+	}
+	if day, err := time.Parse(time.DateOnly, lastmod); err == nil && now.Before(day.AddDate(0, 0, 1).Add(lastTimeZone)) {
+		lastmod += " so far"
+	}
+	return int64(xxh3.HashString(lastmod)>>24) | 1
 }
 
 // ReadRobots returns the rules in a final answer for robots.txt, as RFC 9309, section 2.3.1,
@@ -73,7 +100,7 @@ func (r *Reader) ReadRobots(t *task.Task, a *task.Answer) (*robots.Rules, error)
 	if r.Sitemaps && (t.Start || r.Scope.HasHost([]byte(t.Entry.URL))) {
 		for _, name := range rules.Sitemaps() {
 			if u, err := weburl.Resolve(t.URL, name); err == nil && !r.Scope.Excludes([]byte(u)) {
-				r.Queue(u, 0, task.Detail{Sitemap: 1})
+				r.queueSitemap(u, 0, 1)
 			}
 		}
 		r.Fail(r.Frontier.Add(r.Ctx, r.found...))

@@ -25,8 +25,6 @@ func (r *Reader) isCopy(t *task.Task, earlier *history.Entry, page *Page) bool {
 	case !r.Dedupe:
 		r.noticeCopy(t, page)
 		return false
-	case page.Status == http.StatusNotModified && earlier != nil:
-		t.Likeness = earlier.Likeness
 	case page.Status != http.StatusOK:
 		return false
 	default:
@@ -39,19 +37,30 @@ func (r *Reader) isCopy(t *task.Task, earlier *history.Entry, page *Page) bool {
 			}
 		}
 	}
-	for i, key := range t.Likeness {
-		first, err := r.Frontier.Claim(r.Ctx, trap.CopyClaim(key), t.FirstURL())
-		// A refresh goes on reporting the copy that was written before.
-		if r.Fail(err) || first || earlier != nil && earlier.Existed() {
-			continue
-		}
-		if i == 0 { // the same links again, but perhaps with a new session ID each time
-			r.found = slices.DeleteFunc(r.found, func(link frontier.Request) bool { return trap.HasDoubtful(link.URL) })
-		}
-		r.Tally.Notice(NoticeCopyDropped)
+	// An earlier copy claims nothing, or it could overtake its page. If that has gone, it is requested Again.
+	if earlier.WasCopy(t.Likeness) && !t.Again && t.Hops == 0 {
+		r.dropCopy(true)
 		return true
 	}
+	return r.hasOriginal(t)
+}
+
+// hasOriginal claims t's likeness, and reports whether another page has done so first.
+func (r *Reader) hasOriginal(t *task.Task) bool {
+	for i, key := range t.Likeness {
+		if first, err := r.Frontier.Claim(r.Ctx, trap.CopyClaim(key), t.FirstURL()); !r.Fail(err) && !first {
+			r.dropCopy(i == 0)
+			return true
+		}
+	}
 	return false
+}
+
+func (r *Reader) dropCopy(sameLinks bool) {
+	if sameLinks { // but perhaps with a new session ID each time
+		r.found = slices.DeleteFunc(r.found, func(link frontier.Request) bool { return trap.HasDoubtful(link.URL) })
+	}
+	r.Tally.Notice(NoticeCopyDropped)
 }
 
 // cutTraps drops those of a page's new links that would never end.

@@ -75,6 +75,7 @@ const (
 // The errors that package crawl publishes.
 var (
 	ErrNoStart    = errors.New("no start URL could be fetched")
+	ErrAway       = errors.New("redirects for the moment")
 	ErrDisallowed = errors.New("forbidden by robots.txt")
 )
 
@@ -97,10 +98,21 @@ func (r *Record) Unanswered() bool {
 		return !errors.Is(r.Err, ErrDisallowed) && !errors.Is(r.Err, guard.ErrPrivateAddress)
 	case Broken:
 		_, network := errors.AsType[net.Error](r.Err)
-		return r.Status >= http.StatusInternalServerError || network || errors.Is(r.Err, io.ErrUnexpectedEOF) ||
+		return r.Status >= http.StatusInternalServerError || network || errors.Is(r.Err, io.ErrUnexpectedEOF) || errors.Is(r.Err, ErrAway) ||
 			r.Status == 0 && !errors.Is(r.Err, weburl.ErrTooLong)
 	}
 	return true
+}
+
+// Gap returns why r leaves the crawl incomplete, or "".
+func (r *Record) Gap() Gap {
+	switch {
+	case r.Result == Deferred, r.Result == Throttled, r.Result == Blocked:
+		return Gap(r.Result)
+	case r.Result == SignedOut && r.Unanswered():
+		return GapSignedOut
+	}
+	return ""
 }
 
 // An Exchange is one request and its response.

@@ -18,7 +18,21 @@ type Summary struct {
 	Cut                                   map[Limit]int
 	Notices                               map[Notice]int
 	Unanswered                            int
+	Incomplete                            map[Gap]int
 }
+
+// A Gap says, in words that follow a count of URLs, why a crawl is incomplete.
+type Gap string
+
+// The gaps, which package crawl explains.
+const (
+	GapDeferred      = Gap(Deferred)
+	GapThrottled     = Gap(Throttled)
+	GapBlocked       = Gap(Blocked)
+	GapSignedOut Gap = "signed out"
+	GapDown      Gap = "not requested, as their server stayed down"
+	GapTime      Gap = "left at the time limit"
+)
 
 // Limit names a reason for leaving URLs out of a crawl, in words for people.
 type Limit string
@@ -62,25 +76,32 @@ func (t *Tally) Time() (stop func()) {
 }
 
 // Cut counts n links or URLs that a limit has left out.
-func (t *Tally) Cut(limit Limit, n int) { t.Update(func(s *Summary) { add(&s.Cut, limit, n) }) }
+func (t *Tally) Cut(limit Limit, n int) { t.Update(func(s *Summary) { Add(&s.Cut, limit, n) }) }
+
+// Gap counts n URLs that leave the crawl incomplete. Count does that for a record.
+func (t *Tally) Gap(gap Gap, n int) { t.Update(func(s *Summary) { Add(&s.Incomplete, gap, n) }) }
 
 // Notice counts one page.
-func (t *Tally) Notice(n Notice) { t.Update(func(s *Summary) { add(&s.Notices, n, 1) }) }
+func (t *Tally) Notice(n Notice) { t.Update(func(s *Summary) { Add(&s.Notices, n, 1) }) }
 
 // Count counts a record.
 func (t *Tally) Count(r *Record) {
 	t.Update(func(s *Summary) {
 		s.Records++
-		if add(&s.Results, r.Result, 1); r.Change != "" {
-			add(&s.Changes, r.Change, 1)
+		if Add(&s.Results, r.Result, 1); r.Change != "" {
+			Add(&s.Changes, r.Change, 1)
 		}
 		if r.Unanswered() {
 			s.Unanswered++
 		}
+		if gap := r.Gap(); gap != "" {
+			Add(&s.Incomplete, gap, 1)
+		}
 	})
 }
 
-func add[K comparable](counts *map[K]int, key K, n int) {
+// Add adds to a count in a map that may be nil.
+func Add[K comparable](counts *map[K]int, key K, n int) {
 	if *counts == nil {
 		*counts = map[K]int{}
 	}
@@ -93,7 +114,7 @@ func (t *Tally) Summary() Summary {
 	defer t.mu.Unlock()
 	s := t.sum
 	s.Results, s.Changes, s.Cut, s.Notices = maps.Clone(s.Results), maps.Clone(s.Changes), maps.Clone(s.Cut), maps.Clone(s.Notices)
-	if s.Elapsed == 0 && !t.began.IsZero() {
+	if s.Incomplete = maps.Clone(s.Incomplete); s.Elapsed == 0 && !t.began.IsZero() {
 		s.Elapsed = time.Since(t.began)
 	}
 	return s

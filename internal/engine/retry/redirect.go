@@ -89,6 +89,11 @@ func (d *Decider) Redirect(t *task.Task, a *task.Answer, location string, seen f
 	signsIn := d.SignsIn(t, target)
 	if hop(t, target); signsIn {
 		return task.EndAs(result.SignedOut, result.ErrSignedOut)
+	} else if t.Moved {
+		if t.Start {
+			d.Fail(d.Scope.Widen(t))
+		}
+		return task.EndAs(result.Redirected, nil)
 	}
 	return d.Approach(t, a)
 }
@@ -110,6 +115,7 @@ func (d *Decider) Restart(t *task.Task) task.Next {
 	d.Targets.settle(t, false)
 	t.URL, t.From, t.Hops, t.State = t.FirstURL(), "", 0, task.New
 	t.Temporary, t.AsGET, t.Rendered, t.Held, t.Unarchived = false, false, false, nil, nil
+	t.Left, t.Moved = "", false
 	if key := d.KeyOf(t.URL); key != t.Host.Key {
 		return task.Next{Action: task.Move, Key: key}
 	}
@@ -128,7 +134,7 @@ func (d *Decider) claim(t *task.Task) (bool, error) {
 	case t.Sitemap > 0 && d.Scope.Excludes(target), t.Sitemap == 0 && !d.Scope.Wants(target):
 		return false, nil
 	}
-	if t.Method() != http.MethodGet {
+	if t.Method() != http.MethodGet || t.Left != "" { // it only looks, and the target may yet have a task of its own
 		return true, nil
 	}
 	ours, err := d.Frontier.Claim(d.Ctx, t.URL, t.From)

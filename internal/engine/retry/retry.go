@@ -48,6 +48,7 @@ type Options struct {
 	Warn     func(message string)
 
 	Retries  int
+	Patience func(key string) time.Duration // with an outage of a host that has been serving
 	Accepted task.Statuses
 	Hasty    bool // a challenge from a host that has served nothing is final, except for a start URL
 	Routes   bool // a fragment such as #/install is part of a URL
@@ -75,6 +76,7 @@ func (d *Decider) Report(t *task.Task, a *task.Answer) {
 			t.Troubled = true
 			t.Host.Troubled.Add(1)
 		}
+		r.Patience = d.Patience(t.Host.Key)
 		open, waiting, hasControl := d.Backlog(t.Host.Key)
 		r.Alone, r.CanControl = t.Kind == task.Robots || waiting == 0 && open <= int(t.Host.Troubled.Load()), hasControl
 	}

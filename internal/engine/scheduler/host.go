@@ -46,6 +46,7 @@ type host struct {
 	working                    int          // tasks with a worker
 	carried                    int          // those of them that came from the frontier
 	aside                      int          // those of them that are in the browser
+	leading                    int          // sitemaps that its pages wait for
 	backingOff, parked, chores int
 	rendered                   bool // its last page went to the browser
 
@@ -166,7 +167,7 @@ func (s *Scheduler) rest(h *host) {
 // take moves one request from the frontier to h, if both are willing.
 func (s *Scheduler) take(h *host) bool {
 	switch {
-	case !h.ours, h.backingOff >= maxBackingOff, h.Failing.Load() && h.backingOff >= maxBackingOffFailing,
+	case !h.ours, h.leading > 0, h.backingOff >= maxBackingOff, h.Failing.Load() && h.backingOff >= maxBackingOffFailing,
 		h.parked >= maxParked, h.chores >= maxChores, (h.aside > 0 || h.rendered) && h.carried >= maxRendering:
 		return false
 	case s.atPageLimit() && (!s.Scope.Assets || h.assetsTaken):
@@ -185,6 +186,9 @@ func (s *Scheduler) take(h *host) bool {
 		h.assetsTaken, s.starved[h] = true, true
 		s.Fail(s.Frontier.Return(entry))
 		return false
+	}
+	if t.Leads = s.Dates && t.Sitemap > 0; t.Leads {
+		h.leading++
 	}
 	s.reserved++
 	s.adopt(h, t)
@@ -209,9 +213,14 @@ func (s *Scheduler) vet(now time.Time, h *host, t *task.Task) bool {
 		s.addChore(h, t, task.InFolder)
 	case t.Kind == task.Queued && (!h.ours || h.deferred != nil && s.Durable):
 		s.giveBack(h, t)
+	case s.Narrowed && t.Kind == task.Queued && t.Hops == 0 && !t.Start && !s.Scope.Keeps([]byte(t.URL), t.Entry.Depth, t.Detail):
+		s.end(h, t, "", nil)
 	case h.deferred != nil:
 		s.end(h, t, result.Deferred, h.deferred)
 	case now.Before(site.downUntil):
+		if site.answered && site.down.Result == result.Broken && t.Kind == task.Queued {
+			s.Tally.Gap(result.GapDown, 1)
+		}
 		s.end(h, t, site.down.Result, site.down.Err)
 	case givenUp:
 		s.end(h, t, ending.Result, ending.Err)
@@ -226,6 +235,9 @@ func (s *Scheduler) vet(now time.Time, h *host, t *task.Task) bool {
 	case !s.charge(h, t):
 		s.Tally.Cut(result.LimitHostPages, 1)
 		s.end(h, t, "", nil)
+	case s.TrustDates && t.Dated != 0 && !t.DateTried:
+		t.DateTried = true
+		s.addChore(h, t, task.Dated)
 	default:
 		t.State = task.Cleared
 		return true

@@ -118,7 +118,9 @@ func (s *Scheduler) giveBack(h *host, t *task.Task) {
 
 // close forgets t. isPage says that it counts against the page limits.
 func (s *Scheduler) close(h *host, t *task.Task, isPage bool) {
-	h.open--
+	if h.open--; t.Leads {
+		h.leading--
+	}
 	s.Closed(t)
 	if s.open--; s.open == 0 {
 		signal(s.drained)

@@ -9,6 +9,7 @@ package scheduler
 
 import (
 	"container/list"
+	"maps"
 	"sync"
 	"time"
 
@@ -40,6 +41,12 @@ type Options struct {
 
 	ReadRobots, ObeyRobots bool // robots.txt may be read for its sitemaps alone
 	Durable, Shared        bool // the frontier outlives the process; other processes use it too
+
+	// Dates has a host's sitemaps read before its pages, so that those are queued with their dates. With TrustDates,
+	// a worker is shown each page that has one before it gets a turn. With Narrowed, a URL may have left the scope while it waited.
+	Dates, TrustDates, Narrowed bool
+	// More is asked when nothing is left, and reports whether it may have added some. It is given the slots that are deferred.
+	More func(deferred map[string]error) (bool, error)
 
 	GivenUp func(*task.Task) (task.Ending, bool) // asked before a task is sent again
 	Closed  func(*task.Task)                     // told when a task leaves its slot
@@ -108,12 +115,19 @@ func signal(c chan<- struct{}) {
 func (s *Scheduler) Run(newWorker func() Worker, backlogged func() bool) (finished bool, left Deferred) {
 	s.change(func(time.Time) { s.active, s.newWorker, s.backlogged = true, newWorker, backlogged })
 	for !s.Stopped() && !finished {
+		var deferred map[string]error
 		s.change(func(now time.Time) {
 			s.applyChanges(now)
 			s.feedStarved(now)
 			finished = s.open == 0 && (s.atPageLimit() || s.Frontier.Done())
+			if finished && s.Frontier.Done() && !s.atPageLimit() {
+				deferred = maps.Clone(s.left.Causes)
+			}
 		})
-		if !finished {
+		if deferred != nil {
+			more, err := s.More(deferred)
+			finished = !s.Fail(err) && !more
+		} else if !finished {
 			select {
 			case <-s.Ctx.Done():
 			case <-s.drained:

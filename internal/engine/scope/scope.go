@@ -150,10 +150,14 @@ func (s *Scope) Keeps(u []byte, depth int, d task.Detail) bool {
 	case d.Start:
 	case d.Asset > 0 && s.Assets:
 		return s.WantsAsset(u)
+	case d.Asset > 0 && !d.Frame:
+		return false
 	case s.TooDeep(depth):
 		return false
-	case d.Own != nil:
+	case d.Own != nil, d.Paging != nil:
 		return true
+	case s.NoFollow && d.Listed == 0 && d.Sitemap == 0:
+		return false
 	case d.Sitemap > 0:
 		return !s.Excludes(u)
 	}

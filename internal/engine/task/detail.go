@@ -24,6 +24,8 @@ type Detail struct {
 	Start    bool        `json:"start,omitzero"`
 	Sitemap  int         `json:"sitemap,omitzero"` // 1 for a sitemap, plus one for each index above it
 	Listed   int         `json:"listed,omitzero"`  // the Sitemap of the sitemap that lists it as a page
+	Dated    int64       `json:"dated,omitzero"`   // its date there, which is only ever compared
+	Probe    bool        `json:"probe,omitzero"`   // no link has led to it, and it is requested only to learn whether it is gone
 	Again    bool        `json:"again,omitzero"`   // it failed in an earlier run, and is requested once more
 	Overlong bool        `json:"overlong,omitzero"`
 	Asset    int         `json:"asset,omitzero"` // 1 for a file that a page loads, plus one for each style sheet between
@@ -37,6 +39,7 @@ type Detail struct {
 	From   string `json:"from,omitzero"`
 	Hops   int    `json:"hops,omitzero"`
 	Status int    `json:"status,omitzero"` // of the last response
+	Left   string `json:"left,omitzero"`   // the identity of an earlier page that has sent it away; see package history
 	AsGET  bool   `json:"get,omitzero"`    // a redirect has dropped Own's method and body
 }
 
@@ -77,6 +80,8 @@ func (d Detail) Payload() []byte {
 		return nil
 	case Detail{Listed: d.Listed}:
 		return []byte{listedOnly, byte(d.Listed)}
+	case Detail{Listed: d.Listed, Dated: d.Dated}:
+		return binary.AppendVarint([]byte{listedOnly, byte(d.Listed)}, d.Dated)
 	case Detail{Series: d.Series}:
 		return binary.AppendUvarint([]byte{seriesOnly}, uint64(d.Series))
 	}
@@ -84,12 +89,14 @@ func (d Detail) Payload() []byte {
 	return payload
 }
 
-func parseDetail(payload []byte) (Detail, error) {
+// ParseDetail undoes Payload.
+func ParseDetail(payload []byte) (Detail, error) {
 	switch {
 	case len(payload) == 0:
 		return Detail{}, nil
-	case payload[0] == listedOnly && len(payload) == 2:
-		return Detail{Listed: int(payload[1])}, nil
+	case payload[0] == listedOnly && len(payload) >= 2:
+		dated, _ := binary.Varint(payload[2:]) // zero if there is none
+		return Detail{Listed: int(payload[1]), Dated: dated}, nil
 	case payload[0] == seriesOnly:
 		series, _ := binary.Uvarint(payload[1:])
 		return Detail{Series: trap.Series(series)}, nil
@@ -152,6 +159,13 @@ func (t *Task) Identity() string {
 	return t.Own.Identity(t.URL)
 }
 
+// AsQueued returns t's detail without what belongs to this one attempt.
+func (t *Task) AsQueued() Detail {
+	d := t.Detail
+	d.Again, d.Probe, d.Dated, d.From, d.Hops, d.Status, d.Left, d.AsGET = false, false, 0, "", 0, 0, "", false
+	return d
+}
+
 // Priority is the one that t was first queued with. A failed URL is queued again one higher.
 func (t *Task) Priority() int {
 	if t.Again {
@@ -168,3 +182,6 @@ func Quote(typed string) string {
 	typed = redact.URL(typed)
 	return strconv.Quote(strings.ToValidUTF8(typed[:min(len(typed), 200)], ""))
 }
+
+// SitemapPriority puts a sitemap before pages and their assets, in a crawl that notes the dates in it.
+const SitemapPriority = 2

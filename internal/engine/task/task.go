@@ -38,6 +38,7 @@ const (
 	New            State = iota // its URL has yet to pass robots.txt and the page limits
 	Cleared                     // it has passed them, and waits for its slot
 	InFolder                    // a local file answers it
+	Dated                       // its date in a sitemap may spare the request
 	Held                        // it is finished with the answer that was held back
 	AwaitingTarget              // another task was on its way to the URL that it was redirected to
 	Ended                       // it is finished with its Ending
@@ -50,10 +51,11 @@ type Task struct {
 	State State
 	Entry frontier.Request // as taken from the frontier; other kinds have at most Key, URL and Referrer
 	Detail
-	URL     string // of the present hop
-	Host    *Host
-	Permit  autothrottle.Permit
-	Charged string // the host name whose page limit it counts against
+	URL              string // of the present hop
+	Host             *Host
+	Permit           autothrottle.Permit
+	Leads, DateTried bool   // see the scheduler's Dates
+	Charged          string // the host name whose page limit it counts against
 
 	Attempts health.Request
 	Troubled bool      // it is counted in Host.Troubled
@@ -64,6 +66,7 @@ type Task struct {
 	Held     *HeldAnswer
 
 	Temporary   bool               // one of its redirects was temporary
+	Moved       bool               // the page that it has Left has gone there for good
 	Looping     bool               // its redirects lead through known URLs in a loop
 	SteppedBack bool               // it has returned to its first URL because another task was refused at its target
 	Targets     []string           // the redirect targets that it has claimed, and that have yet to answer
@@ -113,7 +116,7 @@ type Digests struct {
 
 // FromEntry returns the task for a request of the frontier.
 func FromEntry(entry frontier.Request) (*Task, error) {
-	d, err := parseDetail(entry.Payload)
+	d, err := ParseDetail(entry.Payload)
 	return &Task{Entry: entry, Detail: d, URL: entry.URL}, err
 }
 

@@ -73,6 +73,11 @@ func (w *Worker) fetch(t *task.Task) task.Next {
 			a.Err = a.ReadBody(w.Ctx, w.reader.Prefix(t, a), nil)
 		}
 		return task.Next{Action: task.Read}
+	case task.Dated:
+		if w.recall(t); !w.earlier.Unmoved(t) {
+			return task.Next{Action: task.Again}
+		}
+		return task.Next{Action: task.Read}
 	case task.AwaitingTarget:
 		return w.Retry.Approach(t, a)
 	case task.Held, task.Ended:
@@ -137,7 +142,7 @@ func (w *Worker) send(t *task.Task) (instead task.Next, sent bool) {
 
 func (w *Worker) request(t *task.Task, a *task.Answer) {
 	defer rendering.Attempt(t)()
-	if w.Fetcher.Send(t, w.History.Conditions(t, w.earlier), a) {
+	if w.Fetcher.Send(t, w.earlier.Conditions(t), a) {
 		w.Retry.Report(t, a) // before the body, so that nothing else leaves meanwhile
 	}
 	switch {
@@ -170,6 +175,8 @@ func (w *Worker) read(t *task.Task) (next task.Next) {
 		err = w.Session.Answer(t, a)
 	case t.Kind == task.Errand:
 		err = w.Browser.Answer(t, a)
+	case t.State == task.Dated, a.Status == http.StatusNotModified && w.earlier.Reusable():
+		w.reader.Reuse(t, w.earlier)
 	case a.IsRedirect():
 		return w.redirect(t, a.Header.Get("Location"))
 	default:
@@ -190,7 +197,10 @@ func (w *Worker) read(t *task.Task) (next task.Next) {
 }
 
 func (w *Worker) redirect(t *task.Task, location string) task.Next {
-	return w.Retry.Redirect(t, &w.answer, location, func(target string) { w.reader.SawRedirect(t, target, location) })
+	return w.Retry.Redirect(t, &w.answer, location, func(target string) {
+		w.reader.SawRedirect(t, target, location)
+		w.earlier.Redirected(t, target)
+	})
 }
 
 // write hands the writer what t has come to. A queued task that leaves its slot is then Done.
@@ -204,15 +214,15 @@ func (w *Worker) write(t *task.Task, next task.Next) task.Next {
 	}
 	out := writer.Output{Exchange: a.Exchange}
 	if over {
-		out.Record, out.Found = w.reader.Finish(t, a, next.Ending)
+		reading := w.reader.Finish(t, a, next.Ending)
+		updates, err := w.History.Remember(t, a, w.earlier, reading)
+		out.Record, out.Found, out.History = reading.Record, reading.Found, updates
+		w.Fail(err)
 	} else { // another slot may be another process's, so it goes through the frontier
 		out.Found = []frontier.Request{{
 			Key: next.Key, URL: t.URL, Referrer: t.Referrer(), Depth: t.Entry.Depth, Priority: t.Entry.Priority, Payload: t.Payload(), Repeat: true,
 		}}
 	}
-	var err error
-	if out.History, err = w.History.Remember(t, a, w.earlier, out.Record, w.reader.Hash()); !w.Fail(err) {
-		w.Writer.Finish(t, &out)
-	}
+	w.Writer.Finish(t, &out)
 	return task.Next{}
 }

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -59,7 +58,9 @@ type Writer struct {
 
 	mu       sync.Mutex
 	unsaved  int   // URLs finished since the last checkpoint
+	marked   bool  // this run has made a checkpoint
 	broken   error // output may be half written, so the last checkpoint must stand
+	helped   bool  // other processes of the job have finished URLs, and may have had better luck
 	startErr error // of the first start URL that failed
 }
 
@@ -102,14 +103,10 @@ func (w *Writer) Finish(t *task.Task, out *Output) {
 	defer w.unwritten.Add(-1)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	isPage := out.Record != nil && out.Record.Result != result.Forbidden && t.Sitemap == 0 && t.Asset == 0
-	t.Entry.NotPage = !isPage
+	t.Entry.NotPage = out.Record == nil || out.Record.Result == result.Forbidden || t.Sitemap > 0 || t.Asset > 0
 	// After a stop, the output may be one that the stop has cut short.
 	if w.Stopped() || !w.check(w.write(t, out)) {
 		return
-	}
-	if isPage {
-		w.History.Pass.Pages++
 	}
 	w.Scheduler.Finished(t, out.Record != nil, out.Found) // before any checkpoint, so that its page counts match the output
 	if w.unsaved++; w.unsaved >= checkpointEveryTemporary || w.Durable && w.unsaved >= checkpointEvery {
@@ -139,14 +136,7 @@ func (w *Writer) write(t *task.Task, out *Output) error {
 
 func (w *Writer) emit(t *task.Task, record *result.Record) error {
 	record.Err = redact.Error(record.Err)
-	if w.Tally.Count(record); record.Unanswered() {
-		w.History.Pass.Unanswered++
-	}
-	switch {
-	case !t.Start || record.Result == result.Redirected:
-	case record.Result == result.Fetched, record.Bytes > 0 && record.Status < http.StatusMultipleChoices:
-		w.History.Pass.Reached = true
-	case w.startErr == nil:
+	if w.Tally.Count(record); w.History.Count(t, record, !t.Entry.NotPage) && w.startErr == nil {
 		w.startErr = fmt.Errorf("%w: %s: %w", result.ErrNoStart, record.URL, cmp.Or[error](record.Err, result.StatusError(record.Status)))
 	}
 	return w.OnRecord(record)
@@ -163,7 +153,9 @@ func (w *Writer) Save() {
 
 func (w *Writer) save() (err error) {
 	var mark []byte
-	if w.Durable && w.Checkpoint != nil {
+	if w.marked && w.History.Barren() {
+		mark = w.History.Mark() // the next run begins the pass again, and its output with it
+	} else if w.marked = true; w.Durable && w.Checkpoint != nil {
 		if mark, err = w.Checkpoint(); err != nil {
 			return err
 		}
@@ -188,31 +180,29 @@ func (w *Writer) Close(finished bool, left scheduler.Deferred) error {
 	if finished && counts.Pending > 0 {
 		w.Tally.Cut(result.LimitPages, int(counts.Pending))
 	}
-	if w.Shared && counts.Finished > int64(w.Tally.Summary().Records) {
-		w.History.Pass.Reached = true // another process may have had better luck
-	}
-	w.History.Pass.Finished, w.History.Pass.Deferred = finished && counts.Deferred == 0, finished && counts.Deferred > 0
+	w.helped = w.Shared && counts.Finished > int64(w.Tally.Summary().Records)
+	w.History.End(finished, counts.Deferred > 0)
 	switch err := w.save(); {
 	case err != nil:
 		return err
 	case w.Shared: // its output cannot be cut back when a later run fetches the URLs, so they get no records
 		w.Tally.Update(func(s *result.Summary) { s.Unanswered += s.Deferred })
+		if counts.Deferred > 0 {
+			w.Tally.Gap(result.GapDeferred, int(counts.Deferred))
+		}
 		for _, key := range slices.Sorted(maps.Keys(left.Causes)) {
 			w.OnWarning(fmt.Sprintf("%s: %v; its URLs stay in the job for a later run", key, left.Causes[key]))
 		}
-	case w.History.Pass.Deferred:
+	case finished && counts.Deferred > 0:
 		// These records come after the last checkpoint, so the next run cuts them off and fetches the URLs.
-		return w.History.EachDeferred(slices.Collect(maps.Keys(left.Causes)), func(t *task.Task) error {
-			t.Status = left.LastStatus[t.Entry.URL]
-			return w.emit(t, new(t.Record(task.Ending{Result: result.Deferred, Err: left.Causes[t.Entry.Key]})))
-		})
+		return w.History.EachDeferred(left, w.emit)
 	}
 	return nil
 }
 
 // StartError says, after Close, why no start URL could be fetched, if none could.
 func (w *Writer) StartError() error {
-	if w.History.Pass.Reached {
+	if w.History.Reached() || w.helped {
 		return nil
 	}
 	return w.startErr

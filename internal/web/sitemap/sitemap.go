@@ -34,6 +34,7 @@ var (
 // Entry is one URL in a sitemap.
 type Entry struct {
 	Loc     string // as written, without the space around it
+	Lastmod string // likewise; empty if it has none
 	Sitemap bool   // it comes from an index, and so is a sitemap itself
 }
 

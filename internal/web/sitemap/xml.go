@@ -2,6 +2,7 @@ package sitemap
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/xml"
 	"errors"
 	"fmt"
@@ -18,6 +19,8 @@ var locations = map[string][]string{
 	"RDF":          {"RDF", "item", "link"},
 	"feed":         {"feed", "entry", "link"},
 }
+
+var lastmodPath = []string{"urlset", "url", "lastmod"}
 
 func startsWithTag(head []byte) bool {
 	return bytes.HasPrefix(bytes.TrimSpace(head), []byte("<"))
@@ -36,11 +39,12 @@ func rootName(head []byte) string {
 	}
 }
 
-func readXML(r io.Reader, visit func(Entry) error) error {
+func readXML(r io.Reader, visit func(Entry) error) (err error) {
 	item := &limitedReader{r: r, tooLarge: errItemTooLarge}
 	item.left = maxItemSize
 	d := newDecoder(item)
 	w := walker{visit: visit}
+	defer func() { err = cmp.Or(err, w.flush()) }() // what came before a fault
 	for w.root.Local == "" || len(w.path) > 0 {
 		item.left = maxItemSize
 		token, err := d.RawToken()
@@ -70,6 +74,10 @@ type walker struct {
 	linked bool   // the present item has given a URL
 	guid   []byte // the item's permanent link, which serves if it has no other
 	inGUID bool
+
+	// A <url> is visited when it ends, since its date may come before or after its <loc>.
+	pending Entry
+	lastmod []byte
 }
 
 func (w *walker) take(token xml.Token) error {
@@ -80,6 +88,8 @@ func (w *walker) take(token xml.Token) error {
 		if w.inGUID {
 			w.guid = append(w.guid[:0], bytes.TrimSpace(t)...)
 			w.inGUID = len(w.guid) == 0
+		} else if slices.Equal(w.path, lastmodPath) && len(w.lastmod) < maxItemSize {
+			w.lastmod = append(w.lastmod, t...)
 		} else if slices.Equal(w.path, w.want) {
 			if w.loc = append(w.loc, t...); len(w.loc) > maxItemSize {
 				return errItemTooLarge
@@ -161,11 +171,26 @@ func (w *walker) close(t xml.EndElement) error {
 			w.linked, w.guid = false, nil
 		}
 		if w.path, w.inGUID = w.path[:depth], false; len(loc) > 0 {
-			return w.visit(Entry{Loc: string(loc), Sitemap: w.root.Local == "sitemapindex"})
+			if err := w.flush(); err != nil {
+				return err
+			}
+			w.pending = Entry{Loc: string(loc), Sitemap: w.root.Local == "sitemapindex"}
 		}
-		break
+		if depth > 1 && w.root.Local == "urlset" {
+			break
+		}
+		w.pending.Lastmod, w.lastmod = string(bytes.TrimSpace(w.lastmod)), w.lastmod[:0]
+		return w.flush()
 	}
 	return nil
+}
+
+func (w *walker) flush() error {
+	entry := w.pending
+	if w.pending = (Entry{}); entry.Loc == "" {
+		return nil
+	}
+	return w.visit(entry)
 }
 
 func attribute(t xml.StartElement, name string) string {
