@@ -157,7 +157,7 @@ func TestAChallengeIsNeverThePage(t *testing.T) {
 			o := w.crawl(cfg, "a.test/")
 			o.wantURLs("a.test/", "a.test/walled", "a.test/open")
 			r := o.records["a.test/walled"]
-			if mentions(t, r.Err, vendor); r.Result != crawl.Blocked || r.Change != "" || r.Title != "" {
+			if mentions(t, r.Err, vendor); r.Result != crawl.Blocked || r.Change != "" || r.Title != "walled" {
 				t.Errorf("%+v", r)
 			}
 			between(t, "time", o.Elapsed, time.Second, 10*time.Second)

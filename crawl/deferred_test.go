@@ -18,7 +18,7 @@ func TestDeferredHostDoesNotHoldUpRefreshes(t *testing.T) {
 		cfg.Refresh = true
 		o := w.crawl(cfg, "a.test/", "b.test/")
 		equal(t, "change", o.want("a.test/", crawl.Fetched, 200).Change, crawl.Changed)
-		o.want("b.test/late", crawl.Deferred, 0)
+		o.want("b.test/", crawl.Deferred, 0)
 
 		time.Sleep(25 * time.Hour)
 		o = w.crawl(cfg, "a.test/", "b.test/")

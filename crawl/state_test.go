@@ -98,7 +98,7 @@ func TestDeferredHostIsFetchedAfterItsPause(t *testing.T) {
 
 func TestServerThatGoesDownIsKeptForTheNextRun(t *testing.T) {
 	inWeb(t, func(t *testing.T, w *web) {
-		w.on("a.test/", page("home", numbered("/%d", 100)...))
+		w.on("a.test/", page("home", numbered("/%d", 100)...), status(503))
 		w.on("a.test", status(503))
 		cfg := crawl.Config{State: t.TempDir()}
 		equal(t, "deferred", w.crawl(cfg, "a.test/").Deferred, 100)
@@ -156,9 +156,9 @@ func TestRefresh(t *testing.T) {
 		} {
 			equal(t, "change of /"+path, o.records["a.test/"+path].Change, change)
 		}
-		equal(t, "title", o.want("a.test/", crawl.Fetched, 304).Title, "home")
-		o.want("a.test/dated", crawl.Fetched, 304)
-		o.want("a.test/dir", crawl.Fetched, 304)
+		equal(t, "title", o.want("a.test/", crawl.Fetched, 200).Title, "home")
+		o.want("a.test/dated", crawl.Fetched, 200)
+		o.want("a.test/dir", crawl.Fetched, 200)
 
 		equal(t, "unchanged in the next refresh", w.crawl(cfg, "a.test/").Changes[crawl.Unchanged], 8)
 	})
@@ -170,13 +170,13 @@ func TestRefresh(t *testing.T) {
 			narrow.State = t.TempDir()
 			w.crawl(narrow, "a.test/")
 			narrow.Refresh = true
-			w.crawl(narrow, "a.test/").want("a.test/1", crawl.Fetched, 304)
+			w.crawl(narrow, "a.test/").want("a.test/1", crawl.Fetched, 200)
 
 			wide := crawl.Config{State: narrow.State, Refresh: true}
 			o := w.crawl(wide, "a.test/")
 			equal(t, "change of /1", o.records["a.test/1"].Change, crawl.Unchanged)
 			equal(t, "change of /2", o.records["a.test/2"].Change, crawl.Added)
-			w.crawl(wide, "a.test/").want("a.test/2", crawl.Fetched, 304)
+			w.crawl(wide, "a.test/").want("a.test/2", crawl.Fetched, 200)
 		})
 	}
 }

@@ -34,7 +34,7 @@ It obeys robots.txt and finds each host's pace by itself, so no flag is needed.
 
 A URL without a scheme means https. A DURATION is 250ms, 2m or a bare number of seconds.
 Exit codes: 0 finished, 1 no start URL could be fetched, output failed or --strict, 2 usage,
-130 Ctrl-C.`,
+3 incomplete (URLs were left deferred, throttled, blocked or signed out, or by --max-time), 130 Ctrl-C.`,
 		Example: `  autothrottle crawl example.com > pages.jsonl
   autothrottle crawl example.com --each .book --field 'name=h3::text' -o books.csv
   autothrottle crawl docs.example.com --markdown --save docs
@@ -95,6 +95,8 @@ func (o *crawlOptions) stateFlags(f *pflag.FlagSet) {
 	f.StringVar(&o.config.State, "state", "", "keep progress in `DIR`, so that the same command resumes")
 	f.BoolVar(&o.config.Refresh, "refresh", false, "revisit the finished crawl in --state, and mark what has changed")
 	f.BoolVar(&o.config.RetryFailed, "retry-failed", false, "ask again for just the URLs that failed in --state")
+	f.BoolVar(&o.config.TrustLastmod, "trust-lastmod", false, "in a refresh, skip the pages whose date in a sitemap has not moved")
+	f.BoolVar(&o.output.Prune, "prune", false, "delete the saved and downloaded files of pages that are gone")
 	f.StringVar(&o.job, "job", "", "work on the crawl called `NAME` with other workers; needs --redis")
 }
 
@@ -107,6 +109,10 @@ func (o *crawlOptions) resolve(cmd *cobra.Command, args []string) error {
 		return errors.New("--refresh needs the --state of the earlier crawl")
 	case o.config.RetryFailed && o.config.State == "":
 		return errors.New("--retry-failed needs the --state of the earlier crawl")
+	case o.config.TrustLastmod && o.config.State == "":
+		return errors.New("--trust-lastmod needs --state")
+	case o.output.Prune && (o.config.State == "" || o.output.Save+o.output.Download == ""):
+		return errors.New("--prune needs --state, and --save or --download")
 	case o.job != "" && o.redis == "":
 		return errors.New("--job needs --redis")
 	case o.job != "" && o.config.State != "":
@@ -128,6 +134,7 @@ func (o *crawlOptions) run(cmd *cobra.Command, args []string) error {
 		o.output.Stdout = r.display.Above(o.output.Stdout)
 	}
 	o.config.OnRecord = func(record crawl.Record) error {
+		r.digest.Add(&record)
 		o.metTooLarge = o.metTooLarge || errors.Is(record.Err, fetch.ErrBodyTooLarge)
 		o.metUntrusted = o.metUntrusted || untrusted(record.Err)
 		return nil

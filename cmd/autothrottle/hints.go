@@ -33,6 +33,9 @@ func (o *crawlOptions) hints(s crawl.Summary, err error) (hints []string) {
 		}
 	}
 	throttled, blocked, deferred := s.Results[crawl.Throttled], s.Results[crawl.Blocked], s.Results[crawl.Deferred]
+	_, outOfTime := s.Incomplete[crawl.GapTime]
+	add(outOfTime && resumable, "Run the same command to go on.")
+	add(outOfTime && !resumable, "With --state DIR, a later run would go on from here.")
 	add(throttled > 0, "Throttled URLs were still refused when their attempts ran out. A lower --max-rate, or a later run, may get them.")
 	add(blocked > 0, "Blocked URLs met a ban or a challenge, which their errors name. Wait and try a lower --max-rate, or ask the site's owner for access.")
 	add(s.Results[crawl.SignedOut] > 0, signedOutHint)

@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	exitFailure = 1
-	exitUsage   = 2
+	exitFailure    = 1
+	exitUsage      = 2
+	exitIncomplete = 3
 )
 
 func main() {
@@ -39,6 +40,8 @@ func finish(ctx context.Context, cmd *cobra.Command, err error) int {
 		return 0
 	case interrupted:
 		return stop.exitCode()
+	case errors.Is(err, errIncomplete):
+		return exitIncomplete
 	case misused:
 		cmd.PrintErrf("Run '%s --help' for usage.\n", cmd.CommandPath())
 		return exitUsage
@@ -46,6 +49,8 @@ func finish(ctx context.Context, cmd *cobra.Command, err error) int {
 		return exitFailure
 	}
 }
+
+var errIncomplete = errors.New("incomplete")
 
 // An exitStatus ends the command with that code, and without a message.
 type exitStatus int

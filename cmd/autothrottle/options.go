@@ -45,6 +45,7 @@ func (o *fetchOptions) scopeFlags(f *pflag.FlagSet) {
 	f.Var((*tuning.Count)(&c.MaxPages), "max-pages", "stop after N pages; 0 means no limit")
 	f.Var((*tuning.Count)(&c.MaxHostPages), "max-pages-per-host", "take at most N pages from each host")
 	f.Var((*tuning.Count)(&c.MaxDepth), "max-depth", "go at most N links from a start URL; 0 follows none")
+	f.Var((*tuning.Duration)(&c.MaxTime), "max-time", "stop after this long, with exit code 3; 0 means no limit")
 	f.BoolVar(&c.IgnoreRobots, "ignore-robots", false, "disregard robots.txt, nofollow and noindex")
 	f.BoolVar(&c.IgnoreRobotsTags, "ignore-robots-tags", false, "disregard nofollow and noindex, but obey robots.txt")
 	f.BoolVar(&c.FollowActions, "follow-actions", false, "with cookies or credentials, also follow links that log out, delete and so on")

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"syscall"
@@ -25,7 +26,8 @@ type run struct {
 	newCrawler func(crawl.Config) (crawler, error)
 	readsPages bool // it builds trees of pages, or archives them
 
-	began bool
+	began  bool
+	digest progress.Digest
 }
 
 // A crawler is one of package crawl or of package output.
@@ -58,6 +60,9 @@ func (r *run) crawl() (crawl.Summary, error) {
 	if errors.Is(err, crawl.ErrNeedsBrowser) {
 		err = fmt.Errorf("%w\nSign in with a browser, export its cookies, and give them with --cookies FILE.", err) //nolint:revive,staticcheck // a sentence for the user
 	}
+	if _, changed := errors.AsType[*crawl.ChangedError](err); changed {
+		err = usageError{err}
+	}
 	if untrusted(err) {
 		err = fmt.Errorf("%w\n%s", err, untrustedHint)
 	}
@@ -69,7 +74,22 @@ func (r *run) judge(s crawl.Summary, err error) error {
 	if err == nil && r.strict && s.Unanswered > 0 {
 		return fmt.Errorf("--strict: %s left without an answer", progress.Plural(s.Unanswered, "URL"))
 	}
+	switch why := r.whyIncomplete(s); {
+	case err == nil && why != "":
+		return fmt.Errorf("%w: %s", errIncomplete, why)
+	case errors.Is(err, crawl.ErrNoStart) && errors.Is(err, crawl.ErrSignedOut) && !r.strict:
+		return fmt.Errorf("%w: %w", errIncomplete, err)
+	}
 	return err
+}
+
+// whyIncomplete returns "" for a run that is complete. A check lists the links that it could not check, and is.
+func (r *run) whyIncomplete(s crawl.Summary) string {
+	gaps := maps.Clone(s.Incomplete)
+	if r.config.OnBadLink != nil {
+		maps.DeleteFunc(gaps, func(gap crawl.Gap, _ int) bool { return gap != crawl.GapTime && gap != crawl.GapSignedOut })
+	}
+	return progress.Incomplete(gaps)
 }
 
 func (r *run) mayBePlainHTTP(err error) bool {
@@ -141,12 +161,14 @@ func (r *run) summarize(s crawl.Summary, err error) {
 	switch {
 	case r.interrupted(err):
 		verb = "Interrupted"
-	case errors.Is(err, crawl.ErrNoStart):
+	case errors.Is(err, crawl.ErrNoStart) && s.Results[crawl.Fetched] == 0:
 		return // the error says it all
 	case err != nil:
 		verb = "Stopped"
+	case r.whyIncomplete(s) != "":
+		verb = "Incomplete"
 	}
-	for _, line := range progress.Summary(verb, s) {
+	for _, line := range append(progress.Summary(verb, s), r.digest.Lines(r.config.Start)...) {
 		r.display.Println(line)
 	}
 }

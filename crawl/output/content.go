@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -90,7 +91,7 @@ func (c *content) closeTrees() (err error) {
 // take is the crawl's OnPage. A page that cannot be read gets an error in its
 // record; only a failure to save stops the crawl.
 func (c *content) take(p *crawl.Page) error {
-	if p.Status >= http.StatusMultipleChoices {
+	if p.Status >= http.StatusMultipleChoices || p.IsStub() {
 		return nil
 	}
 	hasRows, hasMarkdown := c.fields.reads(p), c.Markdown && !p.NoIndex
@@ -130,6 +131,29 @@ func (c *content) download(record *crawl.Record, body io.Reader) error {
 	file, err := c.trees[downloadFolder].write(downloadPath(record.FinalURL, record.ContentType), body)
 	record.Files = append(record.Files, file)
 	return failed(err)
+}
+
+// recall completes the record of a page that this run may not have read.
+func (c *content) recall(r *crawl.Record) {
+	if c.fields != nil && r.Taken != nil {
+		c.fields.recall(decodeValues(r.Taken))
+	}
+	if r.Change != crawl.Gone || r.Files != nil {
+		return
+	}
+	// The first releases did not note their files, so these are named, but never pruned.
+	for folder, t := range c.trees {
+		names := []string{treePath(r.URL)}
+		if folder == downloadFolder {
+			names = []string{downloadPath(r.URL, "")}
+			for contentType := range typeExtensions {
+				names = append(names, downloadPath(r.URL, contentType))
+			}
+		}
+		if i := slices.IndexFunc(names, func(name string) bool { _, err := t.root.Lstat(name); return err == nil }); i >= 0 {
+			r.Files = append(r.Files, crawl.File{Folder: folder, Name: names[i]})
+		}
+	}
 }
 
 // hasFile does not miss a file of a folder that this run does not write.

@@ -146,6 +146,19 @@ func (f *fields) note(rows [][]extract.Value, explain func(name string) string) 
 	}
 }
 
+// recall counts the matches in an unchanged page, or a selector that only such pages match would seem to match none.
+func (f *fields) recall(v values) {
+	if v.selectors != f.digest || len(v.rows) == 0 {
+		return
+	}
+	f.misses.Note("", true, nil)
+	for i, name := range f.table.Names() {
+		if slices.ContainsFunc(v.rows, func(row []extract.Value) bool { return row[i].Found }) {
+			f.misses.Note(name, true, nil)
+		}
+	}
+}
+
 // warnings names the selectors that matched on no page, and so may be mistaken,
 // and the pages that they were not tried on.
 func (f *fields) warnings() (warnings []string) {

@@ -73,7 +73,7 @@ func New(cfg crawl.Config, o Options) (*Crawler, error) {
 	}
 	c := &Crawler{options: o, content: content, shared: cfg.Job != nil}
 	cfg.Resume = both(c.open, cfg.Resume)
-	cfg.OnRecord = both(func(r crawl.Record) error { return failed(c.writer.writeRecord(&r)) }, cfg.OnRecord)
+	cfg.OnRecord = both(c.write, cfg.OnRecord)
 	cfg.Checkpoint = func() ([]byte, error) {
 		mark, err := c.writer.checkpoint()
 		return mark, failed(err)
@@ -162,6 +162,13 @@ func (c *Crawler) open(mark []byte) (err error) {
 		shared: c.shared, pass: pass,
 	}, mark)
 	return failed(err)
+}
+
+func (c *Crawler) write(r crawl.Record) error {
+	if r.Change == crawl.Gone || r.Change == crawl.Unchanged {
+		c.content.recall(&r)
+	}
+	return failed(c.writer.writeRecord(&r))
 }
 
 // Run is [crawl.Crawler.Run]. It closes the files before it returns.

@@ -106,7 +106,7 @@ func (d *Display) Watch(source Source) (stop func()) {
 			// A very wide crawl is shown less often, so that it pays at most 2%.
 			wait = max(interval, min(50*time.Since(began), lineInterval))
 			if d.size == nil {
-				d.Println(v.line())
+				d.Println(began.UTC().Format(time.RFC3339) + "  " + v.line())
 			} else {
 				d.draw(v.table(d.size()))
 			}

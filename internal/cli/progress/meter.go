@@ -14,6 +14,8 @@ const (
 	maxHosts = 10
 	// smoothing is the time over which a shown rate forgets its past.
 	smoothing = 2 * time.Second
+	// steadySmoothing is that of the rate behind the time left, which should not jump.
+	steadySmoothing = time.Minute
 )
 
 // A Source is a running crawl.
@@ -26,6 +28,7 @@ type Source struct {
 type view struct {
 	crawl.Progress
 	rate    float64
+	left    time.Duration // for the URLs that are known to wait; zero if that cannot be told
 	busiest []hostView
 }
 
@@ -40,6 +43,7 @@ type meter struct {
 	source Source
 	last   time.Duration
 	total  counter
+	steady counter
 	hosts  map[string]counter
 }
 
@@ -49,8 +53,8 @@ type counter struct {
 	sum, weight float64
 }
 
-func (c counter) advance(count int, elapsed time.Duration) counter {
-	kept := math.Exp(-elapsed.Seconds() / smoothing.Seconds())
+func (c counter) advance(count int, elapsed, over time.Duration) counter {
+	kept := math.Exp(-elapsed.Seconds() / over.Seconds())
 	return counter{count, c.sum*kept + float64(max(0, count-c.count)), c.weight*kept + elapsed.Seconds()}
 }
 
@@ -64,8 +68,12 @@ func (c counter) rate() float64 {
 func (m *meter) read() view {
 	v := view{Progress: m.source.Progress()}
 	elapsed := v.Elapsed - m.last
-	m.total = m.total.advance(v.Records, elapsed)
+	m.total = m.total.advance(v.Records, elapsed, smoothing)
 	v.rate = m.total.rate()
+	const tooSlowToTell = 1e-3
+	if m.steady = m.steady.advance(v.Records, elapsed, steadySmoothing); m.steady.rate() > tooSlowToTell {
+		v.left = time.Duration(min(float64(v.Queued)/m.steady.rate(), math.MaxInt32)) * time.Second
+	}
 
 	counters := make(map[string]counter, len(v.Hosts))
 	hosts := make([]hostView, len(v.Hosts))
@@ -74,7 +82,7 @@ func (m *meter) read() view {
 		if !known && m.last > 0 {
 			c.count = host.Records // it was idle, and its count is not news
 		}
-		counters[host.Key] = c.advance(host.Records, elapsed)
+		counters[host.Key] = c.advance(host.Records, elapsed, smoothing)
 		hosts[i] = hostView{HostProgress: host, rate: counters[host.Key].rate()}
 	}
 	m.hosts, m.last = counters, v.Elapsed

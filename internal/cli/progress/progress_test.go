@@ -80,8 +80,8 @@ func TestPlainLinesComeNowAndThen(t *testing.T) {
 		stop := New(&log).Watch(steady(1, "starting\a"))
 		time.Sleep(25 * time.Second)
 		stop()
-		want := `10s  10 done, 0 broken, 1,234,567 queued, 1 in flight, 1.0/s, 2.0 MB; h1.test: starting\a
-20s  20 done, 0 broken, 1,234,567 queued, 1 in flight, 1.0/s, 2.0 MB; h1.test: starting\a
+		want := `2000-01-01T00:00:10Z  10s  10 done, 0 broken, 1,234,567 queued, 1 in flight, 1.0/s, 2.0 MB; about 343h for the queue; h1.test: starting\a
+2000-01-01T00:00:20Z  20s  20 done, 0 broken, 1,234,567 queued, 1 in flight, 1.0/s, 2.0 MB; about 343h for the queue; h1.test: starting\a
 `
 		if log.String() != want {
 			t.Errorf("got:\n%swant:\n%s", &log, want)

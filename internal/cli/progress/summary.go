@@ -55,7 +55,7 @@ func Summary(verb string, s crawl.Summary) []string {
 	lines := []string{first}
 	add := func(label, text string) {
 		if text != "" {
-			lines = append(lines, fmt.Sprintf("  %-9s %s", label, text))
+			lines = append(lines, labelled(label, text))
 		}
 	}
 	add("results", tally(s.Results, crawl.Fetched, crawl.Redirected, crawl.Broken, crawl.Throttled, crawl.Blocked, crawl.Deferred, crawl.SignedOut, crawl.Forbidden))
@@ -86,6 +86,8 @@ func Summary(verb string, s crawl.Summary) []string {
 	}
 	return lines
 }
+
+func labelled(label, text string) string { return fmt.Sprintf("  %-9s %s", label, text) }
 
 // Cut says that n links were left out for a limit, and names its flag.
 func Cut(limit crawl.Limit, n int) string {

@@ -15,15 +15,30 @@ func (v view) totals() string {
 		rate(v.rate), humanize.Bytes(uint64(v.Bytes)))
 }
 
+// roughly spells an estimate in its largest unit that gives it two digits.
+func roughly(d time.Duration) string {
+	switch {
+	case d < 100*time.Second:
+		return fmt.Sprintf("%.0fs", d.Seconds())
+	case d < 100*time.Minute:
+		return fmt.Sprintf("%.0fm", d.Minutes())
+	}
+	return fmt.Sprintf("%.0fh", d.Hours())
+}
+
 // line is the plain form, which has room for one host.
 func (v view) line() string {
+	totals := v.totals()
+	if v.left > 0 {
+		totals += "; about " + roughly(v.left) + " for the queue"
+	}
 	switch {
 	case len(v.Hosts) > 1:
-		return fmt.Sprintf("%s; %s", v.totals(), Plural(len(v.Hosts), "host"))
+		return fmt.Sprintf("%s; %s", totals, Plural(len(v.Hosts), "host"))
 	case len(v.Hosts) == 1 && v.busiest[0].slot.Reason != "":
-		return fmt.Sprintf("%s; %s: %s", v.totals(), v.busiest[0].Key, v.busiest[0].slot.Reason)
+		return fmt.Sprintf("%s; %s: %s", totals, v.busiest[0].Key, v.busiest[0].slot.Reason)
 	}
-	return v.totals()
+	return totals
 }
 
 // Count spells n with thousands separators.

@@ -31,7 +31,7 @@ func TestOpenLeavesOtherFoldersAlone(t *testing.T) {
 		"other files":         {map[string]string{"index.db": "mine", "seen-0000000000000001": "mine"}, ErrNotState},
 		"another FORMAT":      {map[string]string{"FORMAT": "A4, double-sided\n"}, ErrNotState},
 		"an empty FORMAT too": {map[string]string{"FORMAT": "", "notes.txt": "mine"}, ErrNotState},
-		"a newer format":      {map[string]string{"FORMAT": "autothrottle state format 2\n"}, ErrNewerFormat},
+		"a newer format":      {map[string]string{"FORMAT": "autothrottle state format 3\n"}, ErrNewerFormat},
 	} {
 		dir := t.TempDir()
 		for file, text := range c.files {

@@ -157,7 +157,10 @@ func TestRefreshPass(t *testing.T) {
 	equal(t, "news", Changes{[]string{"scope"}, []Event{{Gained, "h", []byte("pace")}}}, news)
 	slices.Sort(gone)
 	equal(t, "unreached", gone, keysOf(t, func(visit func(string, []byte) error) error {
-		return s.Unreached("pages", func(key string, value []byte) error {
+		return s.Scan("pages", "", func(key string, value []byte) error {
+			if reached, err := s.Reached(key); reached || err != nil {
+				return err
+			}
 			return errors.Join(visit(key, value), s.Put("pages", key, nil), s.Checkpoint(nil))
 		})
 	}))
