@@ -63,7 +63,9 @@ func (c *content) settings() map[string]string {
 	set(c.Each != "", "each", c.Each)
 	set(c.Markdown && c.Save == "", "markdown", true)
 	set(c.Save != "", "save", true)
-	set(c.Markdown, "content, --drop or --front-matter", fmt.Sprintf("%q %q %t", c.convert.Content, c.convert.Drop, c.convert.FrontMatter))
+	set(len(c.convert.Content) > 0, "content", fmt.Sprintf("%q", c.convert.Content))
+	set(len(c.convert.Drop) > 0, "drop", fmt.Sprintf("%q", c.convert.Drop))
+	set(c.convert.FrontMatter, "front-matter", true)
 	return settings
 }
 

@@ -82,9 +82,10 @@ type History struct {
 	to           *scheduler.Scheduler
 	session      Session
 	settings     Settings
-	shape, reach uint32 // digests of the settings; see Entry
-	sweeps       int    // in this run
-	unswept      bool   // they have passed over a host that is deferred
+	shape, reach uint32   // digests of the settings; see Entry
+	added        []string // the flags for which this run has begun the pass again
+	sweeps       int      // in this run
+	unswept      bool     // they have passed over a host that is deferred
 
 	mu    sync.Mutex
 	pass  Pass
@@ -120,8 +121,10 @@ func Open(o Options) (*History, error) {
 		next.Refresh, next.Intact = h.Refresh || last.Refresh, last.Intact
 	case refresh && (last.Finished || last.Deferred || conflicts != nil): // one host that is down must not hold up all the others
 		err = h.Store.StartPass()
+	case conflicts != nil && !last.Finished && !h.RetryFailed && last.Settings.onlyAdds(conflicts):
+		err, next.Refresh, h.added = h.Store.StartPass(), last.Refresh, flags(conflicts)
 	case conflicts != nil:
-		return nil, &ChangedError{conflicts}
+		return nil, &ChangedError{flags(conflicts)}
 	default:
 		next = last
 		next.Intact = last.Intact || last.Finished

@@ -22,6 +22,8 @@ func (h *History) Seed(to *scheduler.Scheduler, session Session, starts []string
 	h.reach = h.settings.digest(linkSettings, h.settings[Starts])
 	to.CatchUp() // which widens the scope to where the start URLs led
 	switch began := &h.Began; {
+	case h.added != nil:
+		warn("the pages so far were read without " + strings.Join(h.added, ", ") + ", so the crawl and its output begin again")
 	case h.RetryFailed && began.Barren:
 		warn("the last run fetched no page, so the crawl begins from its start")
 	case h.RetryFailed && began.Refresh && !began.Finished && !began.Deferred:

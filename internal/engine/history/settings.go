@@ -51,10 +51,24 @@ func (s Settings) conflicts(now Settings) (names []string) {
 	maps.Copy(both, now)
 	for _, name := range slices.Sorted(maps.Keys(both)) {
 		if s[name] != now[name] && !isNeutral(name) && !asksLess(name, s[name], now[name]) {
-			names = append(names, "--"+strings.TrimPrefix(name, Takes))
+			names = append(names, name)
 		}
 	}
 	return names
+}
+
+// onlyAdds reports whether these settings are all new, and keep more of each page. To read the pages again then loses nothing.
+func (s Settings) onlyAdds(names []string) bool {
+	return !slices.ContainsFunc(names, func(name string) bool {
+		return isSet(s[name]) || !strings.HasPrefix(name, Takes) && name != "assets" && name != "render"
+	})
+}
+
+func flags(names []string) (flags []string) {
+	for _, name := range names {
+		flags = append(flags, "--"+strings.TrimPrefix(name, Takes))
+	}
+	return flags
 }
 
 func asksLess(name, was, now string) bool {
@@ -69,7 +83,7 @@ func asksLess(name, was, now string) bool {
 		return before == 0 || after != 0 && after < before
 	case "no-follow", "no-parent":
 		return isSet(now)
-	case "follow", "dedupe", "data": // without them, a page gives other links or records
+	case "follow", "dedupe", "data", Takes + "each", Takes + "content", Takes + "drop", Takes + "front-matter": // without them, a page gives something else
 		return false
 	}
 	return !isSet(now)
