@@ -82,6 +82,7 @@ func (w *web) Addr() net.Addr { return &net.TCPAddr{} }
 
 func (w *web) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
+	r.Body = io.NopCloser(strings.NewReader(string(body)))
 	u := r.Host + r.URL.RequestURI()
 	w.mu.Lock()
 	w.visits = append(w.visits, visit{u, time.Since(w.began), r.Method, r.Header, string(body)})
