@@ -29,6 +29,7 @@ func newClub(w *web, pages, lifetime int, turnAway http.HandlerFunc) *club {
 	c := &club{lifetime: lifetime, left: map[string]int{}}
 	w.on("a.test/login", html(signInForm))
 	w.on("a.test/door", html(signInForm))
+	w.on("a.test/app/signin", html("<div id=app></div><script src=/app.js></script>"))
 	w.on("a.test/session", func(rw http.ResponseWriter, _ *http.Request) {
 		posts := w.asked("a.test/session")
 		if posts[len(posts)-1].body != "csrf=C&who=ann&word=open+%26+sesame" {
@@ -85,6 +86,8 @@ var waysToTurnAway = map[string]http.HandlerFunc{
 	"redirect with return":  func(rw http.ResponseWriter, r *http.Request) { redirect("/login?next="+r.URL.Path)(rw, r) },
 	"redirect to any name":  redirect("/door"),
 	"redirect to elsewhere": redirect("//sso.test/authorize?client_id=1&redirect_uri=x"),
+	"permanent redirect":    status(301, "Location", "/login"),
+	"form by a script":      redirect("/app/signin"),
 	"form in place":         html(signInForm),
 	"401":                   status(401),
 	"403":                   status(403),

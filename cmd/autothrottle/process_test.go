@@ -40,7 +40,7 @@ func start(t *testing.T, args ...string) *process {
 func startCommand(t *testing.T, cmd *exec.Cmd) *process {
 	t.Helper()
 	p := &process{cmd: cmd, ended: make(chan struct{})}
-	cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0")
+	cmd.Env = append(append(os.Environ(), cmd.Env...), "GORACE=atexit_sleep_ms=0")
 	if cmd.Stdout == nil {
 		cmd.Stdout = &p.stdout
 	}

@@ -87,9 +87,9 @@ func (k *Keeper) configured(fields []fetch.Field, u string) []fetch.Field {
 // use says how a browser would have come to t's URL, had it shown the crawl's pages.
 func (k *Keeper) use(t *task.Task) fetch.Use {
 	switch {
-	case t.Kind != task.Queued, t.Start, t.Own != nil, k.startSites[SiteOf(t.URL)], k.Scope.HasHost([]byte(t.URL)):
+	case t.Start, t.Own != nil, t.SignsIn(), k.startSites[SiteOf(t.URL)], k.Scope.HasHost([]byte(t.URL)):
 		return fetch.SameSite
-	case t.Asset > 0:
+	case t.Asset > 0, t.Kind != task.Queued:
 		return fetch.CrossSiteLoad
 	}
 	return fetch.CrossSiteLink

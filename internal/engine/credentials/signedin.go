@@ -126,7 +126,7 @@ func MarksAction(u []byte, page *htmlscan.Page, link htmlscan.Link) bool {
 // LeavesAlone reports whether t is not to be sent, since it may act on the user's account. It may have been queued
 // before the crawl was signed in. A start URL is meant as it is, and so is a form with all that it leads to.
 func (k *Keeper) LeavesAlone(t *task.Task) bool {
-	if !k.SignedIn() || k.FollowActions || t.Kind != task.Queued || t.Start || t.Own != nil && t.Own.Method != http.MethodGet {
+	if !k.SignedIn() || k.FollowActions || t.Kind != task.Queued && t.Kind != task.Control || t.Start || t.Own != nil && t.Own.Method != http.MethodGet {
 		return false
 	}
 	return k.SignedInAt([]byte(t.URL)) && (t.Acts || trap.Acts(weburl.WithoutRoute(t.URL), ""))

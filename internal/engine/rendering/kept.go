@@ -64,7 +64,7 @@ func (k *kept) keep(to taker, u string, header http.Header, body []byte) {
 // Kept returns the answer that is kept for t, or nil. Only a shell serves more
 // than once: whether a browser may use a file again is for its own cache to say.
 func (b *Browser) Kept(t *task.Task) *task.HeldAnswer {
-	if b == nil {
+	if b == nil || t.SignsIn() {
 		return nil
 	}
 	k, key := &b.kept, keptKey{takerOf(t), weburl.WithoutRoute(t.URL)}

@@ -17,6 +17,7 @@ import (
 	"github.com/autothrottle/autothrottle/internal/engine/scheduler"
 	"github.com/autothrottle/autothrottle/internal/engine/task"
 	"github.com/autothrottle/autothrottle/internal/web/form"
+	"github.com/autothrottle/autothrottle/internal/web/shell"
 	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
 
@@ -134,7 +135,7 @@ func (g *Guard) Check(t *task.Task, a *task.Answer, next task.Next) task.Next {
 // the page is by now, which a script may have changed.
 func (g *Guard) ShowsForm(t *task.Task, at string, page []byte) (is bool) {
 	first := t.FirstURL()
-	led := t.Temporary || at != t.URL || at != first && namesSignIn(at)
+	led := t.Temporary || weburl.WithoutRoute(at) != weburl.WithoutRoute(t.URL) || at != first && namesSignIn(at)
 	if !led && !g.Keeper.SignedInAt([]byte(at)) || !g.watches(t) {
 		return false
 	}
@@ -142,7 +143,8 @@ func (g *Guard) ShowsForm(t *task.Task, at string, page []byte) (is bool) {
 		asked := aboutSigningIn.MatchString(weburl.Target(first)) || g.Login.URL != "" && at == g.Login.URL && !t.Start
 		return !asked && form.MayHavePassword(page) && g.read(at, t.Status, "text/html", page).isInPlace()
 	}
-	is = form.MayHavePassword(page) && g.read(at, t.Status, "text/html", page).isSignIn()
+	is = form.MayHavePassword(page) && g.read(at, t.Status, "text/html", page).isSignIn() ||
+		t.Temporary && namesSignIn(at) && page != nil && shell.Is(page) // a script builds the form
 	g.remember(at, is)
 	return is
 }
@@ -182,7 +184,7 @@ func (g *Guard) Review(t *task.Task, a *task.Answer, next task.Next) task.Next {
 	switch e := next.Ending; {
 	case e.Result == result.SignedOut && e.Err == result.ErrSignedOut: //nolint:errorlint // a wrapped one has been through renew
 	case e.Result == result.Redirected && e.Err == nil, errors.Is(e.Err, result.ErrDisallowed):
-		if !t.Temporary || !g.watches(t) || !g.leadsToForm(t, a) {
+		if t.Hops == 0 || !g.watches(t) || !g.leadsToForm(t, a) {
 			return next
 		}
 	default:
@@ -214,8 +216,9 @@ func (g *Guard) leadsToForm(t *task.Task, a *task.Answer) (is bool) {
 	if is, known := g.recall(t.URL); known {
 		return is
 	}
-	if namesSignIn(t.URL) || !g.mayPeek(t.URL) || !t.Start && !g.Keeper.SignedInAt([]byte(t.URL)) {
-		return namesSignIn(t.URL)
+	matters := t.Start || g.Keeper.SignedInAt([]byte(t.FirstURL()))
+	if !matters || !t.Temporary || !g.mayPeek(t.URL) {
+		return (matters || t.Temporary) && namesSignIn(t.URL)
 	}
 	a.Lease.Release()
 	g.inTurn(t, func() {

@@ -23,10 +23,12 @@ var (
 	actingName  = regexp.MustCompile(`(?i)^(` + leaving + `|(` + harming + `)([_-]?\pL+)?|del|add[_-]to[_-]cart|_wpnonce|sectok|sesskey|_?(csrf|xsrf)\w*|authenticity_token)$`)
 	searchName  = regexp.MustCompile(`(?i)^(q|s|query|search|tags?|keywords?|term)$`)
 	actingText  = regexp.MustCompile(`(?i)^\PL*((` + leaving + `|se déconnecter|sair|выйти|ログアウト|退出登录|登出)( \S+)?|(` + harming + `)( (this|my|all|from) \pL+| \pL+)?)\PL*$`)
-	// WordPress's dashboard begins a draft, or locks a post, as soon as it is opened.
-	dashboard     = regexp.MustCompile(`/wp-admin(/|/[\w/-]+\.php)?$`)
+	// Some pages act as soon as they are opened: WordPress's dashboard begins a draft, and Gitea's list of runners makes a token.
+	dashboard     = regexp.MustCompile(`/wp-admin(/|/[\w/-]+\.php)?$|/(settings|admin)/actions/runners$`)
 	dashboardPart = regexp.MustCompile(`/(admin-ajax|load-styles|load-scripts)\.php$`)
-	document      = regexp.MustCompile(`(?i)\.(html?|pdf|md|txt)$`)
+	// preference matches the switches whose choice a site saves with the account.
+	preference = regexp.MustCompile(`(?i)^((style|diff)=(split|unified)$|whitespace=(show|ignore)|show-outdated=|set[_-]?(lang|locale|theme))`)
+	document   = regexp.MustCompile(`(?i)\.(html?|pdf|md|txt)$`)
 )
 
 // Acts reports whether requesting a canonical URL may change something for a user
@@ -43,7 +45,7 @@ func Acts(u, linkText string) bool {
 	}
 	for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' || r == ';' }) {
 		name, value, _ := strings.Cut(pair, "=")
-		if value = unescaped(value); actingName.MatchString(name) || !searchName.MatchString(name) && actingValue.MatchString(value[strings.LastIndexByte(value, '/')+1:]) {
+		if value = unescaped(value); actingName.MatchString(name) || preference.MatchString(pair) || !searchName.MatchString(name) && actingValue.MatchString(value[strings.LastIndexByte(value, '/')+1:]) {
 			return true
 		}
 	}

@@ -64,10 +64,12 @@ func TestActs(t *testing.T) {
 		true: {
 			{"/wiki?do=logout"}, {"/users/sign_out"}, {"/Account/LogOff"}, {"/index.php?title=Special:UserLogout"}, {"/wiki/Special:UserLogout"},
 			{"/posts/7/delete/"}, {"/delete_user.php?id=1"}, {"/deleteUser"}, {"/?r=site%2Flogout"}, {"/p?action=edit"}, {"/cart?remove_item=3"},
+			{"/wp-admin/"}, {"/wp-admin/post-new.php"}, {"/commit/1?style=split"}, {"/?setlang=de"},
 			{"/p?_wpnonce=1"}, {"/posts/7/trash"}, {"/logout.html"}, {"/x", "Log out"}, {"/x", "» Sign out (ann)"}, {"/x/7", "Delete this post"},
 		},
 		false: {
 			{"/sql-delete.html", "DELETE"}, {"/blog/how-to-delete-an-account", "How to delete an account"}, {"/blog/how-to-log-out"}, {"/search?q=delete"},
+			{"/wp-admin/css/a.css"}, {"/wp-admin/admin-ajax.php"}, {"/shoes?style=split-toe"},
 			{"/deleted"}, {"/shop/trash-cans"}, {"/catalog/outdoor"}, {"/layout"}, {"/stain-remover"}, {"/login"}, {"/?page=2", "Next"},
 		},
 	} {
