@@ -187,7 +187,7 @@ func (c *Crawler) assemble(stop task.Stopper, urls frontier.Frontier, past *hist
 		Retries: cfg.Retries, Patience: patience, Accepted: cfg.AcceptStatuses, Hasty: checks, Routes: cfg.Renderer != nil,
 	})
 	p.Browser = rendering.New(rendering.Options{
-		Stopper: stop, Renderer: cfg.Renderer, Scheduler: p.Scheduler, Folder: c.folder, Tally: tally,
+		Stopper: stop, Renderer: cfg.Renderer, Scheduler: p.Scheduler, Credentials: keeper, Folder: c.folder, Tally: tally,
 		All: cfg.RenderAll, Assets: cfg.Assets, Archive: archive, Timeout: cfg.Timeout, MaxSize: cfg.MaxBodySize,
 	})
 	obeyTags := !cfg.IgnoreRobots && !cfg.IgnoreRobotsTags

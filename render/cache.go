@@ -41,11 +41,12 @@ func newCache(size int) *cache {
 
 // get answers req from the cache, or else through via. Tabs that want one URL
 // at the same time take turns, so that all but the first can use its answer.
-func (c *cache) get(via http.RoundTripper, req *http.Request) (*response, error) {
+// Partitions share nothing, since one may have had credentials that another lacks.
+func (c *cache) get(via http.RoundTripper, req *http.Request, partition string) (*response, error) {
 	if req.Method != http.MethodGet || req.Header.Get("Range") != "" {
 		return roundTrip(via, req)
 	}
-	u := req.URL.String()
+	u := partition + " " + req.URL.String()
 	old, err := c.lock(req, u)
 	if err != nil {
 		return nil, err
@@ -71,8 +72,9 @@ func (c *cache) get(via http.RoundTripper, req *http.Request) (*response, error)
 	}
 	if usable && r.status == http.StatusNotModified {
 		header := old.header.Clone()
+		r.header.Del("Content-Length")
 		maps.Copy(header, r.header)
-		r = &response{old.status, header, old.body}
+		r = &response{old.status, old.reason, header, old.body}
 	}
 	kept = newEntry(u, req, r, time.Now())
 	return r, nil
@@ -168,7 +170,7 @@ func newEntry(u string, req *http.Request, r *response, now time.Time) *entry {
 	}
 	header := r.header.Clone()
 	header.Del("Set-Cookie")
-	return &entry{response{r.status, header, r.body}, u, req.Header, now.Add(lifetime - seconds(r.header.Get("Age")))}
+	return &entry{response{r.status, r.reason, header, r.body}, u, req.Header, now.Add(lifetime - seconds(r.header.Get("Age")))}
 }
 
 // seconds gives zero for what is no number, and caps one that is too large.

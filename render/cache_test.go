@@ -30,7 +30,7 @@ func (o *origin) RoundTrip(req *http.Request) (*http.Response, error) {
 func ask(t *testing.T, c *cache, o *origin, path, language string) {
 	req, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://a.test/"+path, nil)
 	req.Header.Set("Accept-Language", language)
-	if r, err := c.get(o, req); err != nil || r.status != http.StatusOK || string(r.body) != "code" {
+	if r, err := c.get(o, req, ""); err != nil || r.status != http.StatusOK || string(r.body) != "code" {
 		t.Errorf("got %v, %v", r, err)
 	}
 }

@@ -13,7 +13,7 @@ import (
 // rowText finds the rows of these tests, each of which has its number once.
 var rowText = regexp.MustCompile(`>row (\d+)<`)
 
-func (r *result) hasRows(path string, want []int) {
+func (r *outcome) hasRows(path string, want []int) {
 	r.t.Helper()
 	var got []string
 	for _, match := range rowText.FindAllStringSubmatch(r.pages[path], -1) {
@@ -24,7 +24,7 @@ func (r *result) hasRows(path string, want []int) {
 	}
 }
 
-func (r *result) has(path string, times int, text string) {
+func (r *outcome) has(path string, times int, text string) {
 	r.t.Helper()
 	if got := strings.Count(r.pages[path], text); got != times {
 		r.t.Errorf("%s has %q %d times, want %d: %.1500s", path, text, got, times, r.pages[path])
@@ -52,6 +52,8 @@ func TestRecycledRowsAreKept(t *testing.T) {
 		const tall = 'position:relative;height:4000px';`
 	lists := map[string]string{
 		"/redrawn": `root.style = tall; (onscroll = () => root.innerHTML = inView().map(n => placed(n)).join(''))()`,
+		"/drifting": `root.style = tall;
+			(onscroll = () => root.innerHTML = inView().slice(scrollY && 1).map(n => placed(n).replace(/top:\d+/, 'top:' + (n * 100 - scrollY / 16))).join(''))()`,
 		"/pooled": `root.style = tall; root.innerHTML = placed(0).repeat(16);
 			(onscroll = () => {
 				for (const spare of root.children) spare.style.top = '-9999px';

@@ -91,8 +91,8 @@ func (s *site) wantAsked(times int, paths ...string) {
 	}
 }
 
-// A result is a finished crawl. Its pages are by path, and without their scripts.
-type result struct {
+// An outcome is a finished crawl. Its pages are by path, and without their scripts.
+type outcome struct {
 	crawl.Summary
 	t       *testing.T
 	records map[string]crawl.Record
@@ -100,9 +100,9 @@ type result struct {
 }
 
 // crawl runs with one request in flight.
-func (s *site) crawl(b *Browser, cfg crawl.Config, paths ...string) *result {
+func (s *site) crawl(b *Browser, cfg crawl.Config, paths ...string) *outcome {
 	s.t.Helper()
-	r := &result{t: s.t, records: map[string]crawl.Record{}, pages: map[string]string{}}
+	r := &outcome{t: s.t, records: map[string]crawl.Record{}, pages: map[string]string{}}
 	for _, path := range paths {
 		cfg.Start = append(cfg.Start, s.URL+path)
 	}
@@ -130,7 +130,7 @@ func (s *site) crawl(b *Browser, cfg crawl.Config, paths ...string) *result {
 	return r
 }
 
-func (r *result) shows(path string, texts ...string) {
+func (r *outcome) shows(path string, texts ...string) {
 	r.t.Helper()
 	for _, text := range texts {
 		if !strings.Contains(r.pages[path], text) || r.records[path].Err != nil {
@@ -139,14 +139,14 @@ func (r *result) shows(path string, texts ...string) {
 	}
 }
 
-func (r *result) fails(path, text string) {
+func (r *outcome) fails(path, text string) {
 	r.t.Helper()
 	if record := r.records[path]; record.Result != crawl.Broken || !strings.Contains(fmt.Sprint(record.Err), text) {
 		r.t.Errorf("%s is %s (%v), want it broken by %q", path, record.Result, record.Err, text)
 	}
 }
 
-func (r *result) noticed(n crawl.Notice, pages int) {
+func (r *outcome) noticed(n crawl.Notice, pages int) {
 	r.t.Helper()
 	if r.Notices[n] != pages {
 		r.t.Errorf("%d pages were %s, want %d", r.Notices[n], n, pages)

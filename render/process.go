@@ -59,6 +59,7 @@ type process struct {
 	cancel  context.CancelFunc
 	browser *chromedp.Browser
 	socket  string
+	cookies cookieStore
 
 	mu   sync.Mutex
 	idle []*tab
@@ -84,7 +85,7 @@ func start(caller context.Context, path string, tabMemory int) (*process, error)
 		return nil, errors.New(err.Error()) // it may wrap context.Canceled, which would pass for the caller's own
 	}
 	p := &process{ctx: ctx, cancel: cancel, browser: chromedp.FromContext(ctx).Browser}
-	p.socket = p.findSocket()
+	p.socket, p.cookies = p.findSocket(), cookieStore{process: p, sites: map[string]*siteCookies{}}
 	go p.limitMemory(tabMemory)
 	return p, nil
 }

@@ -128,7 +128,11 @@ func (b *Browser) renderIn(ctx context.Context, p *process, doc *crawl.Document)
 	if err != nil {
 		return crawl.Rendering{}, err
 	}
-	rendering, err := b.visit(ctx, t, doc)
+	var rendering crawl.Rendering
+	if err = cmp.Or(p.cookies.open(doc), t.speak(ctx, doc.Language)); err == nil {
+		rendering, err = b.visit(ctx, t, doc, &p.cookies)
+	}
+	err = cmp.Or(err, p.cookies.close(doc))
 	p.putTab(t, err == nil && t.vacate(ctx) == nil)
 	return rendering, err
 }

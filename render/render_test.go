@@ -1,6 +1,8 @@
 package render
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -336,4 +338,28 @@ func TestMistakesAreErrors(t *testing.T) {
 	if _, err := New(Config{Path: filepath.Join(t.TempDir(), "none")}); err == nil {
 		t.Error("a missing program is no error")
 	}
+}
+
+func TestScriptSeesHTTPAsItIs(t *testing.T) {
+	b, s := browserWith(t, Config{}), newSite(t)
+	var packed bytes.Buffer
+	zip := gzip.NewWriter(&packed)
+	fmt.Fprint(zip, "tides")
+	zip.Close()
+	s.serve("/packed", "text/plain", packed.String(), "Content-Encoding", "gzip")
+	s.HandleFunc("/echo", func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Header.Get("Accept-Encoding")) })
+	s.app("/{$}", `const head = await fetch('/packed', {method: 'HEAD'}), whole = await fetch('/packed');
+		show([head.statusText, head.headers.get('Content-Length'), whole.headers.get('Content-Encoding'), await whole.text(), (await fetch('/none')).statusText,
+			await get('/echo', {headers: {Range: 'bytes=0-9'}}), navigator.languages, (1.5).toLocaleString()].join('|'))`)
+	r := s.crawl(b, crawl.Config{Header: http.Header{"Accept-Language": {"de-DE, de;q=0.9, *;q=0.1"}}}, "/")
+	r.shows("/", fmt.Sprintf("OK|%d|gzip|tides|Not Found|identity|de-DE,de|1,5", packed.Len()))
+	if r = s.crawl(b, crawl.Config{}, "/"); strings.Contains(r.pages["/"], "de-DE,de") {
+		t.Error("the next crawl has kept the language")
+	}
+}
+
+func TestPageLeftBlankByAMissingScriptFails(t *testing.T) {
+	b, s := browserWith(t, Config{}), newSite(t)
+	s.serve("/{$}", "text/html", `<div id="root"></div><script src="/gone.js"></script>`)
+	s.crawl(b, crawl.Config{}, "/").fails("/", "404")
 }

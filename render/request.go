@@ -33,6 +33,7 @@ func convert(r *network.Request) (req *http.Request, body []byte, err error) {
 // A response is a whole answer.
 type response struct {
 	status int
+	reason string
 	header http.Header
 	body   []byte
 }
@@ -44,7 +45,8 @@ func roundTrip(via http.RoundTripper, req *http.Request) (*response, error) {
 	}
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)
-	return &response{resp.StatusCode, resp.Header, body}, err
+	_, reason, _ := strings.Cut(resp.Status, " ")
+	return &response{resp.StatusCode, reason, resp.Header, body}, err
 }
 
 // A purpose is what a request is for.

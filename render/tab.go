@@ -1,17 +1,21 @@
 package render
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/css"
 	"github.com/chromedp/cdproto/dom"
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/fetch"
 	"github.com/chromedp/cdproto/inspector"
 	"github.com/chromedp/cdproto/log"
@@ -38,11 +42,12 @@ var errCrashed = errors.New("its tab crashed, or used too much memory")
 
 // A tab shows one page after another.
 type tab struct {
-	ctx     context.Context
-	close   context.CancelCauseFunc
-	session *chromedp.Target
-	traffic atomic.Pointer[traffic] // of the open page, if there is one
-	pages   int
+	ctx      context.Context
+	close    context.CancelCauseFunc
+	session  *chromedp.Target
+	traffic  atomic.Pointer[traffic] // of the open page, if there is one
+	pages    int
+	language string // of Accept-Language, if it is not the browser's own
 }
 
 func openTab(caller, browser context.Context) (*tab, error) {
@@ -103,6 +108,10 @@ func (t *tab) handle(event any) {
 		if traffic != nil {
 			traffic.arrived(event.RequestID)
 		}
+	case *page.EventFrameAttached:
+		if traffic != nil {
+			traffic.attached(event)
+		}
 	case *page.EventJavascriptDialogOpening:
 		leave := page.HandleJavaScriptDialogParams{Accept: event.Type == page.DialogTypeBeforeunload}
 		go func() { _ = send(t.ctx, t, page.HandleJavaScriptDialog, leave) }()
@@ -114,7 +123,7 @@ func (t *tab) handle(event any) {
 // reply answers a request or, given nil, aborts it. An aborted navigation leaves the page in place.
 func (t *tab) reply(id fetch.RequestID, r *response) {
 	if r != nil {
-		params := fetch.FulfillRequestParams{RequestID: id, ResponseCode: int64(r.status), ResponsePhrase: "-", Body: r.body}
+		params := fetch.FulfillRequestParams{RequestID: id, ResponseCode: int64(r.status), ResponsePhrase: cmp.Or(r.reason, " "), Body: r.body}
 		for name, values := range r.header {
 			for _, value := range values {
 				params.BinaryResponseHeaders = fmt.Appendf(params.BinaryResponseHeaders, "%s: %s\x00", name, value)
@@ -125,6 +134,21 @@ func (t *tab) reply(id fetch.RequestID, r *response) {
 		}
 	}
 	_ = send(t.ctx, t, fetch.FailRequest, fetch.FailRequestParams{RequestID: id, ErrorReason: network.ErrorReasonAborted})
+}
+
+// weights matches all of an Accept-Language but its languages and commas.
+var weights = regexp.MustCompile(`;[^,]*|,\s*\*[^,]*|\s`)
+
+// speak makes navigator.languages, and the formats of dates and numbers, those of an Accept-Language.
+func (t *tab) speak(ctx context.Context, accepted string) error {
+	if accepted == t.language {
+		return nil
+	}
+	t.language = accepted
+	languages := weights.ReplaceAllString(accepted, "")
+	first, _, _ := strings.Cut(languages, ",")
+	_ = send(ctx, t, emulation.SetLocaleOverride, emulation.SetLocaleOverrideParams{Locale: first}) // it may be unknown
+	return send(ctx, t, emulation.SetUserAgentOverride, emulation.SetUserAgentOverrideParams{AcceptLanguage: languages})
 }
 
 func (t *tab) mainFrame() cdp.FrameID { return cdp.FrameID(t.session.TargetID) }

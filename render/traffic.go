@@ -2,7 +2,6 @@ package render
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
@@ -12,11 +11,15 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/fetch"
 	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/page"
 	"github.com/zeebo/xxh3"
 
 	"github.com/autothrottle/autothrottle/crawl"
+	"github.com/autothrottle/autothrottle/internal/engine/result"
+	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
 
 const (
@@ -33,13 +36,15 @@ const (
 
 // A flight is a request that has been handed to the crawl.
 type flight struct {
-	id       network.RequestID
-	req      *http.Request
-	cancel   context.CancelFunc
-	purpose  purpose
-	identity uint64
-	polls    bool                      // the page can be done without it
-	sent     atomic.Pointer[time.Time] // nil while it waits for its turn
+	id         network.RequestID
+	req        *http.Request
+	cancel     context.CancelFunc
+	purpose    purpose
+	from       string // the origin of the document that asks
+	thirdParty bool
+	identity   uint64
+	polls      bool                      // the page can be done without it
+	sent       atomic.Pointer[time.Time] // nil while it waits for its turn
 }
 
 // traffic decides what becomes of each request of one page, and knows which are still open.
@@ -49,12 +54,15 @@ type traffic struct {
 	tab     *tab
 	doc     *crawl.Document
 	cache   *cache
+	cookies *cookieStore
+	gaveUp  atomic.Bool   // on a request that the page was waiting for
 	polling sync.Mutex    // polls go one at a time, so that they cannot crowd out the rest
 	landed  chan struct{} // a flight has ended
 
 	mu                sync.Mutex
 	opened            bool // the document has been handed over
 	destination       string
+	initiators        initiators
 	flights           map[*flight]bool
 	transit           map[network.RequestID]time.Time // until when to wait for the page to have all of an answer
 	requests, answers int
@@ -63,10 +71,14 @@ type traffic struct {
 	notices           []crawl.Notice
 }
 
-func newTraffic(ctx context.Context, t *tab, doc *crawl.Document, c *cache) *traffic {
+func newTraffic(ctx context.Context, t *tab, doc *crawl.Document, c *cache, cookies *cookieStore) *traffic {
 	ctx, cancel := context.WithCancel(ctx)
 	return &traffic{
-		ctx: ctx, cancel: cancel, tab: t, doc: doc, cache: c,
+		ctx: ctx, cancel: cancel, tab: t, doc: doc, cache: c, cookies: cookies,
+		initiators: initiators{
+			page: weburl.Origin(doc.URL), main: t.mainFrame(),
+			frames: map[cdp.FrameID]string{}, parents: map[cdp.FrameID]cdp.FrameID{}, hops: map[fetch.RequestID]hop{},
+		},
 		landed: make(chan struct{}, 1), flights: map[*flight]bool{}, repeats: map[uint64]int{},
 		transit: map[network.RequestID]time.Time{},
 	}
@@ -79,6 +91,9 @@ func (t *traffic) admit(event *fetch.EventRequestPaused) {
 	go func() {
 		if r := answer(); t.ctx.Err() == nil {
 			t.tab.reply(event.RequestID, r)
+			if r != nil && r.header["Set-Cookie"] != nil {
+				_ = t.cookies.update(t.doc) // it may have renewed the session; the page's end tries again
+			}
 		}
 	}()
 }
@@ -109,9 +124,13 @@ func (t *traffic) route(event *fetch.EventRequestPaused) (answer func() *respons
 		return refuse
 	case t.requests >= maxRequests:
 		t.noticeLocked(NoticeRequests)
+		t.gaveUp.Store(true)
 		return t.withhold
 	}
-	f := &flight{purpose: why, identity: xxh3.HashSeed(body, xxh3.HashString(req.Method+event.Request.URL))}
+	f := &flight{purpose: why, from: t.initiators.of(event, req), identity: xxh3.HashSeed(body, xxh3.HashString(req.Method+event.Request.URL))}
+	if f.thirdParty = t.initiators.thirdParty(event, req); f.thirdParty {
+		req.Header.Del("Cookie")
+	}
 	f.polls = event.Request.URLFragment == pollMark || why == data && t.repeats[f.identity] >= maxRepeats
 	switch {
 	case !f.polls:
@@ -136,7 +155,10 @@ func (t *traffic) document() *response {
 	for _, name := range []string{"Content-Encoding", "Content-Length", "Content-Disposition"} {
 		header.Del(name)
 	}
-	return &response{http.StatusOK, header, t.doc.Body}
+	if t.doc.Cookies != nil {
+		header.Del("Set-Cookie") // the browser has had them from the crawl, which may know newer ones
+	}
+	return &response{http.StatusOK, "OK", header, t.doc.Body}
 }
 
 func (t *traffic) withhold() *response {
@@ -155,7 +177,7 @@ func (t *traffic) fly(f *flight) *response {
 	if err != nil {
 		return nil
 	}
-	return r
+	return withCookiesFor(r, f.thirdParty)
 }
 
 func (t *traffic) ask(f *flight) (*response, error) {
@@ -163,13 +185,14 @@ func (t *traffic) ask(f *flight) (*response, error) {
 		t.polling.Lock()
 		defer t.polling.Unlock()
 	}
+	via := t.doc.TransportFor(f.from)
 	switch err := f.req.Context().Err(); {
 	case err != nil:
 		return nil, err
 	case f.purpose == data:
-		return roundTrip(t.doc.Transport, f.req)
+		return roundTrip(via, f.req)
 	default:
-		return t.cache.get(t.doc.Transport, f.req)
+		return t.cache.get(via, f.req, siteOf(weburl.Host(t.doc.URL))+" "+f.from)
 	}
 }
 
@@ -179,13 +202,14 @@ func (t *traffic) land(f *flight, r *response, err error, dropped bool) {
 	if delete(t.flights, f); f.polls {
 		return
 	}
-	if err == nil && r.status >= http.StatusInternalServerError {
-		err = fmt.Errorf("status %d", r.status)
+	if err == nil && r.status >= http.StatusBadRequest {
+		err = result.StatusError(r.status)
 	}
 	// The page may have tried again by itself.
 	t.missed = slices.DeleteFunc(t.missed, func(e *url.Error) bool { return e.Op == f.req.Method && e.URL == f.req.URL.String() })
 	if dropped {
 		t.noticeLocked(NoticeRestless)
+		t.gaveUp.Store(true)
 	} else if err != nil && f.purpose != decoration {
 		t.missed = append(t.missed, &url.Error{Op: f.req.Method, URL: f.req.URL.String(), Err: err})
 	}
@@ -210,6 +234,12 @@ func (t *traffic) began(event *network.EventRequestWillBeSent) {
 	if _, known := t.transit[event.RequestID]; !known && t.opened && t.answers < maxRequests {
 		t.transit[event.RequestID] = time.Now().Add(transitLimit)
 	}
+}
+
+func (t *traffic) attached(event *page.EventFrameAttached) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.initiators.parents[event.FrameID] = event.ParentFrameID
 }
 
 // arrived is the page's word that a request has ended.

@@ -39,11 +39,11 @@ type pageState struct {
 	Watched                 int // milliseconds of its timers, which a busy machine stretches
 }
 
-func (b *Browser) visit(ctx context.Context, t *tab, doc *crawl.Document) (crawl.Rendering, error) {
+func (b *Browser) visit(ctx context.Context, t *tab, doc *crawl.Document, cookies *cookieStore) (crawl.Rendering, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(t.ctx, func() { cancel(context.Cause(t.ctx)) })()
-	v := &visit{Browser: b, ctx: ctx, tab: t, traffic: newTraffic(ctx, t, doc, b.cache)}
+	v := &visit{Browser: b, ctx: ctx, tab: t, traffic: newTraffic(ctx, t, doc, b.cache, cookies)}
 	t.traffic.Store(v.traffic)
 	defer t.traffic.Store(nil)
 	go v.watchForHang(min(max(cmp.Or(doc.Timeout, hangLimit), leastHangLimit), hangLimit), cancel)
@@ -93,10 +93,13 @@ func (v *visit) run(doc *crawl.Document) (crawl.Rendering, error) {
 			return crawl.Rendering{}, err
 		}
 	}
-	if !state.HasText && rendering.Redirect == "" {
+	if rendering.Blank = !state.HasText && rendering.Redirect == ""; rendering.Blank {
 		v.traffic.notice(NoticeBlank)
 	}
 	rendering.Missed, rendering.Notices = v.traffic.end()
+	if len(rendering.Notices) > 0 && (rendering.Blank || !state.Matched || v.traffic.gaveUp.Load()) {
+		rendering.Lack = errors.New(string(rendering.Notices[len(rendering.Notices)-1]))
+	}
 
 	var taken struct{ URL, HTML string }
 	limit := cmp.Or(doc.MaxSize, crawl.DefaultMaxBodySize)

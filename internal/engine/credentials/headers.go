@@ -58,7 +58,7 @@ func (k *Keeper) Fields(fields []fetch.Field, t *task.Task) []fetch.Field {
 // speaksForUser reports whether a document of this origin may send the user's headers to u.
 func (k *Keeper) speaksForUser(initiator, u string) bool {
 	_, isStart := k.trusted[initiator]
-	return isStart || initiator == weburl.Origin(u) || initiator == ""
+	return isStart || initiator == weburl.Origin(u)
 }
 
 // harmless matches the headers that are known to hold no secret.

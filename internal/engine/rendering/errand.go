@@ -3,12 +3,14 @@ package rendering
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"net/http"
 	"net/http/httptrace"
 	"slices"
+	"strings"
 
 	"github.com/autothrottle/autothrottle/internal/engine/frontier"
 	"github.com/autothrottle/autothrottle/internal/engine/task"
@@ -17,7 +19,21 @@ import (
 
 // errands makes the requests that a page in the browser waits for. Each passes the
 // same door as any other, ahead of new pages, and its answer goes into no record.
-type errands struct{ *Browser }
+type errands struct {
+	*Browser
+	initiator string // the origin of the document that makes them
+}
+
+var errActs = errors.New("it may act on your account")
+
+// acts reports whether a request is left alone, as a link to u would be. The query of
+// an API call is not held against it, since that is where its token goes.
+func (e errands) acts(u string, header http.Header) bool {
+	if accepts := header.Get("Accept"); !strings.HasPrefix(accepts, "image/") && !strings.HasPrefix(accepts, "text/html") {
+		u, _, _ = strings.Cut(u, "?")
+	}
+	return e.Credentials.Acts([]byte(u))
+}
 
 // RoundTrip follows no redirect, and returns the whole body without its content coding.
 func (e errands) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -33,6 +49,9 @@ func (e errands) RoundTrip(req *http.Request) (*http.Response, error) {
 	maps.DeleteFunc(header, func(name string, _ []string) bool { // these are ours to set
 		return slices.Contains([]string{"User-Agent", "Accept-Encoding", "Host", "Connection", "Content-Length", "Transfer-Encoding"}, http.CanonicalHeaderKey(name))
 	})
+	if header.Get("Range") != "" {
+		header.Set("Accept-Encoding", "identity") // or it would be a range of the compressed bytes
+	}
 	own, err := task.NewRequest(req.Method, header, body)
 	if err != nil {
 		return nil, fmt.Errorf("cannot send %w", err)
@@ -44,10 +63,13 @@ func (e errands) RoundTrip(req *http.Request) (*http.Response, error) {
 	if e.Folder.Holds(u) {
 		return e.Folder.Load(req)
 	}
+	if e.acts(u, header) {
+		return nil, errActs
+	}
 	ctx, cancel := context.WithCancel(req.Context())
 	defer cancel()
 	defer context.AfterFunc(e.Ctx, cancel)()
-	waiter := &task.Waiter{Ctx: ctx, Cookies: own.Header.Get("Cookie"), Done: make(chan struct{})}
+	waiter := &task.Waiter{Ctx: ctx, Initiator: e.initiator, Cookies: own.Header.Get("Cookie"), Done: make(chan struct{})}
 	own.Header.Del("Cookie")
 	e.Scheduler.RunErrand(&task.Task{Kind: task.Errand, URL: u, Entry: frontier.Request{URL: u}, Detail: task.Detail{Own: own}, Waiter: waiter})
 	select {
@@ -81,8 +103,12 @@ func (b *Browser) Answer(t *task.Task, a *task.Answer) (err error) {
 		}
 	}
 	b.Share(t, a, body)
+	reason := a.Reason
+	if a.Reused {
+		reason = http.StatusText(a.Status)
+	}
 	t.Waiter.Response = &http.Response{
-		Proto: a.Proto, StatusCode: a.Status, Header: a.DecodedHeader(),
+		Proto: a.Proto, StatusCode: a.Status, Status: fmt.Sprint(a.Status, " ", reason), Header: a.Header.Clone(),
 		Body: io.NopCloser(bytes.NewReader(bytes.Clone(body))), ContentLength: int64(len(body)),
 	}
 	return nil

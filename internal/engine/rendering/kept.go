@@ -67,7 +67,7 @@ func (b *Browser) Kept(t *task.Task) *task.HeldAnswer {
 	if b == nil || t.SignsIn() {
 		return nil
 	}
-	k, key := &b.kept, keptKey{takerOf(t), weburl.WithoutRoute(t.URL)}
+	k, key := &b.kept, keptKey{b.takerOf(t), weburl.WithoutRoute(t.URL)}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	found := cmp.Or(k.newer[key], k.older[key])
@@ -79,7 +79,7 @@ func (b *Browser) Kept(t *task.Task) *task.HeldAnswer {
 }
 
 // takerOf returns zero for a task that only its own request can answer.
-func takerOf(t *task.Task) taker {
+func (b *Browser) takerOf(t *task.Task) taker {
 	switch {
 	case t.Method() != http.MethodGet, t.Kind == task.Control:
 		return 0
@@ -90,8 +90,10 @@ func takerOf(t *task.Task) taker {
 	case t.Kind != task.Errand:
 		return 0
 	}
-	// An asset is asked for without an Origin, so its answer may lack the permission for CORS.
-	if from := t.Own.Header.Get("Origin"); from != "" && from != weburl.Origin(t.URL) {
+	// An asset is asked for whole, with the crawl's credentials, and without an Origin, so
+	// its answer may lack the permission for CORS.
+	from, own := t.Own.Header.Get("Origin"), weburl.Origin(t.URL)
+	if from != "" && from != own || t.Own.Header.Get("Range") != "" || t.Waiter.Initiator != own && b.Credentials.SignedInAt([]byte(t.URL)) {
 		return 0
 	}
 	return forErrand

@@ -14,6 +14,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/autothrottle/autothrottle/internal/engine/credentials"
 	"github.com/autothrottle/autothrottle/internal/engine/result"
 	"github.com/autothrottle/autothrottle/internal/engine/scheduler"
 	"github.com/autothrottle/autothrottle/internal/engine/task"
@@ -28,6 +29,7 @@ const (
 	NoticeShell          result.Notice = "next to empty without JavaScript"
 	NoticePartDisallowed result.Notice = "rendered without a script or data that robots.txt forbids"
 	NoticePartFailed     result.Notice = "rendered without a script or data that could not be fetched"
+	NoticePartActs       result.Notice = "rendered without a request that may act on your account"
 )
 
 // UTF8HTML is the Content-Type of a rendered page.
@@ -48,12 +50,24 @@ type Document struct {
 
 	// Transport makes the page's other requests, from any goroutine, as the crawl
 	// makes its own: paced, guarded, retried and archived. It follows no redirect,
-	// and returns the whole body, decompressed. Of an [httptrace.ClientTrace], it
-	// calls WroteHeaders as each attempt leaves, and PutIdleConn as it ends.
+	// adds and keeps no cookie, and returns the server's header with the whole body,
+	// decompressed. Of an [httptrace.ClientTrace], it calls WroteHeaders as each
+	// attempt leaves, and PutIdleConn as it ends.
 	Transport http.RoundTripper
-	Archived  bool          // images, fonts and media are wanted, for OnExchange
-	Timeout   time.Duration // the crawl's
-	MaxSize   int64         // of the rendered HTML
+	// TransportFor returns the Transport for a frame of this origin, which decides
+	// whether its requests carry the user's headers. "null" is an unknown origin.
+	TransportFor func(origin string) http.RoundTripper
+	// Cookies are the crawl's, among them those that Header sets. A Domain begins with
+	// a dot if it is for subdomains too, and a negative MaxAge deletes a cookie.
+	Cookies interface {
+		SiteCookies(url string) []*http.Cookie
+		SetCookie(*http.Cookie)
+	}
+
+	Language string        // the Accept-Language that the user has given, if any
+	Archived bool          // images, fonts and media are wanted, for OnExchange
+	Timeout  time.Duration // the crawl's
+	MaxSize  int64         // of the rendered HTML
 }
 
 // A Rendering is what became of a [Document].
@@ -62,6 +76,8 @@ type Rendering struct {
 	URL      string          // the page's own by now, which its links are relative to
 	Redirect string          // where the page went on to, if it left
 	Missed   []*url.Error    // requests for scripts, styles and data that failed
+	Blank    bool            // it shows no text
+	Lack     error           // why it may lack something, though it counts as fetched
 	Notices  []result.Notice // for the summary
 	Err      error           // why there is no HTML
 }
@@ -77,10 +93,11 @@ func (Detour) Error() string { return "the page has not come to its end" }
 // Options configure a [Browser].
 type Options struct {
 	task.Stopper
-	Renderer  Renderer
-	Scheduler *scheduler.Scheduler
-	Folder    *folder.Site // if the crawl has one
-	Tally     *result.Tally
+	Renderer    Renderer
+	Scheduler   *scheduler.Scheduler
+	Credentials *credentials.Keeper
+	Folder      *folder.Site // if the crawl has one
+	Tally       *result.Tally
 
 	All     bool // not only the pages that show little without their scripts
 	Assets  bool // the crawl fetches the files that pages load, too
@@ -112,8 +129,15 @@ func (b *Browser) Wants(t *task.Task, isShell bool) bool {
 // HTML and an error, for a page that lacks a part. An error is a [Detour], or says that the crawl has stopped.
 func (b *Browser) Render(t *task.Task, header http.Header, body []byte, isUTF8 bool) (rendered Rendering, err error) {
 	doc := &Document{
-		URL: t.URL, Header: header.Clone(), Body: bytes.Clone(body), Transport: errands{b},
+		URL: t.URL, Header: header.Clone(), Body: bytes.Clone(body), Cookies: b.Credentials,
 		Archived: b.Archive, Timeout: b.Timeout, MaxSize: b.MaxSize,
+		TransportFor: func(origin string) http.RoundTripper { return errands{b, origin} },
+	}
+	doc.Transport = doc.TransportFor(weburl.Origin(t.URL))
+	for _, field := range b.Credentials.Fields(nil, t) {
+		if field.Name == "Accept-Language" {
+			doc.Language = field.Value
+		}
 	}
 	declared := task.ContentType(header)
 	if _, known := task.DeclaresHTML(declared); !known || declared == "text/html" {
@@ -145,7 +169,7 @@ func (b *Browser) Render(t *task.Task, header http.Header, body []byte, isUTF8 b
 }
 
 // weighMissed fails a page that lacks a part of its own, or that a failure has
-// left empty. The rest, such as advertisements, earn only a notice.
+// left empty. The rest, such as advertisements, earn only a notice, and are its Lack.
 func (b *Browser) weighMissed(t *task.Task, rendered *Rendering) error {
 	notices := map[result.Notice]bool{}
 	for _, missed := range rendered.Missed {
@@ -156,7 +180,14 @@ func (b *Browser) weighMissed(t *task.Task, rendered *Rendering) error {
 		ending, _ := errors.AsType[task.Ending](missed)
 		ownSite := fetch.Site(weburl.Host(u)) == fetch.Site(weburl.Host(t.URL))
 		refused := ending.Result != "" && ending.Result != result.Broken && ending.Result != result.Forbidden
+		status, _ := errors.AsType[result.StatusError](missed)
 		switch {
+		case errors.Is(missed, errActs):
+			notices[NoticePartActs] = true
+		case status/100 == 4 && !refused && !rendered.Blank: // an answer, such as "not signed in", that a page may expect
+			if ownSite {
+				rendered.Lack = missed
+			}
 		case errors.Is(missed, result.ErrDisallowed):
 			notices[NoticePartDisallowed] = true
 		case ending.Result == result.Deferred && b.Scheduler.Keys.Of(u) == t.Host.Key:
@@ -164,7 +195,7 @@ func (b *Browser) weighMissed(t *task.Task, rendered *Rendering) error {
 		case ownSite && (refused || missed.Op == http.MethodGet), shell.Is(rendered.HTML):
 			rendered.Err = fmt.Errorf("rendered in part: %w", missed)
 		default:
-			notices[NoticePartFailed] = true
+			notices[NoticePartFailed], rendered.Lack = true, missed
 		}
 	}
 	rendered.Notices = slices.AppendSeq(slices.Clip(rendered.Notices), maps.Keys(notices))
