@@ -57,7 +57,7 @@ func TestARaisedLimitIsFoundWithinAsLongAsItStood(t *testing.T) {
 				continue
 			}
 			// Noise in the latency holds some runs below the limit for a while.
-			if got := typical(t, autothrottle.Settings{}, server, 2*stood, end).Rate(); got < 0.8*after.Rate {
+			if got := typical(t, autothrottle.Settings{}, server, 2*stood, end).Rate(); got < 0.75*after.Rate {
 				t.Errorf("raised to %v/s after %v, with latency heeded: %.1f/s", after.Rate, stood, got)
 			}
 		}

@@ -73,7 +73,7 @@ func (t *RetryTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 			tries.Retries = cmp.Or(t.MaxRetries, defaultFailureRetries)
 		}
 	}
-	var kept answer
+	var kept lastAnswer
 	for first, attempt := chainStart(req), req; ; {
 		permit, err := t.acquire(inLine(ctx, tries.Advice.First), attempt)
 		if err != nil {
@@ -120,8 +120,8 @@ func (t *RetryTransport) repeatsFailure(status int, err error) bool {
 	return status == http.StatusRequestTimeout || outcome.GatewayFailed(status) || t.RepeatServerErrors && status == http.StatusInternalServerError
 }
 
-// An answer is what an attempt came to, kept while its repeat waits. It holds no connection or permit.
-type answer struct {
+// A lastAnswer is what an attempt came to, kept while its repeat waits. It holds no connection or permit.
+type lastAnswer struct {
 	resp *http.Response
 	err  error
 	// namesWait is set under LimitWait if resp has a Retry-After, and so says more than a PausedError.
@@ -129,27 +129,27 @@ type answer struct {
 }
 
 // keep closes the body of resp, and keeps a copy if there is a deadline or a limit to miss.
-func keep(ctx context.Context, resp *http.Response, err error, limitWait bool) answer {
+func keep(ctx context.Context, resp *http.Response, err error, limitWait bool) lastAnswer {
 	if err != nil {
-		return answer{err: err}
+		return lastAnswer{err: err}
 	}
 	namesWait := limitWait && resp.Header.Get("Retry-After") != ""
 	if _, set := ctx.Deadline(); !set && !namesWait {
 		discard(resp)
-		return answer{}
+		return lastAnswer{}
 	}
 	body, whole := peek(resp, maxKept)
 	if resp.Body != nil {
 		_ = resp.Body.Close()
 	}
 	if resp.Body = io.NopCloser(bytes.NewReader(body)); !whole {
-		return answer{}
+		return lastAnswer{}
 	}
-	return answer{resp: resp, namesWait: namesWait}
+	return lastAnswer{resp: resp, namesWait: namesWait}
 }
 
 // inPlaceOf returns the answer if err only says that there is no time for a repeat.
-func (a answer) inPlaceOf(err error) (*http.Response, error) {
+func (a lastAnswer) inPlaceOf(err error) (*http.Response, error) {
 	if _, paused := errors.AsType[*PausedError](err); paused && a.namesWait {
 		return a.resp, nil
 	}

@@ -13,17 +13,13 @@ import (
 )
 
 func newOpenAIClient(options ...option.RequestOption) (openai.Client, error) {
-	throttle, err := autothrottle.New(autothrottle.Config{Settings: autothrottle.Settings{
-		MaxConcurrency:   64,
-		StartConcurrency: 64,
-		IgnoreLatency:    true, // a long answer is slow however idle the server is
-	}})
+	throttle, err := autothrottle.New(autothrottle.Config{Settings: autothrottle.APIDefaults()})
 	if err != nil {
 		return openai.Client{}, err
 	}
 	transport := &autothrottle.RetryTransport{
-		Transport:       autothrottle.Transport{Throttle: throttle, Timeout: 10 * time.Minute},
-		RepeatAnyMethod: true, // every call is a POST
+		Transport:          autothrottle.Transport{Throttle: throttle, Timeout: 10 * time.Minute},
+		RepeatServerErrors: true, // every call is a POST, which the SDK would repeat too
 	}
 	return openai.NewClient(append(options,
 		option.WithHTTPClient(&http.Client{Transport: transport}),

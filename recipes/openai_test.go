@@ -10,18 +10,26 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/option"
 
 	"github.com/autothrottle/autothrottle"
 )
 
-func TestOpenAIStreamsThroughARefusal(t *testing.T) {
+func TestOpenAIStreamsThroughRefusalsAndFailures(t *testing.T) {
 	var asked atomic.Int64
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		h := w.Header()
 		h.Set("x-ratelimit-limit-tokens", "90000")
 		h.Set("x-ratelimit-reset-tokens", "200ms")
-		if asked.Add(1) == 1 {
+		switch asked.Add(1) {
+		case 20:
+			w.WriteHeader(http.StatusInternalServerError)
+			return
+		case 40:
+			w.WriteHeader(529)
+			return
+		case 1:
 			h.Set("x-ratelimit-remaining-tokens", "0")
 			h.Set("retry-after-ms", "100")
 			w.WriteHeader(http.StatusTooManyRequests)
@@ -55,7 +63,26 @@ func TestOpenAIStreamsThroughARefusal(t *testing.T) {
 	}
 	callers.Wait()
 	err = chat(t.Context(), client, "a-model", strings.Repeat("long", 100_000), new(strings.Builder))
-	if !errors.As(err, new(*autothrottle.CostError)) || asked.Load() != calls+1 {
+	if !errors.As(err, new(*autothrottle.CostError)) || asked.Load() != calls+3 {
 		t.Errorf("after %d requests, a prompt that cannot fit gave %v", asked.Load(), err)
+	}
+}
+
+func TestOpenAIOutOfCreditIsTheSDKsOwnError(t *testing.T) {
+	var asked atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		asked.Add(1)
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(http.StatusTooManyRequests)
+		fmt.Fprint(w, `{"error":{"message":"No credit.","type":"insufficient_quota","code":"insufficient_quota"}}`)
+	}))
+	defer server.Close()
+	client, err := newOpenAIClient(option.WithBaseURL(server.URL), option.WithAPIKey("none"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	err = chat(t.Context(), client, "a-model", "Hi", new(strings.Builder))
+	if refusal, ok := errors.AsType[*openai.Error](err); !ok || refusal.Code != "insufficient_quota" || asked.Load() != 1 {
+		t.Errorf("%v after %d requests", err, asked.Load())
 	}
 }

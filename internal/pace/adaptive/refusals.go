@@ -86,7 +86,7 @@ func (r *refusals) refused(s *sample, o *Outcome, t terms) bool {
 // ordered wait is too dear to risk again, and other kinds have had health's own trial.
 func (r *refusals) suspect(s *sample, o *Outcome, l *limit) {
 	l.refused(s, o.Wait.Seconds(), o.Kind)
-	if r.strays.dense(o.Wait > 0) || o.Wait.Seconds() > longPause || !o.Kind.Refusal() {
+	if r.strays.dense() || o.Wait.Seconds() > longPause || !o.Kind.Refusal() {
 		r.limit, r.suspected = l, nil
 		r.strays.endTrial()
 	} else if r.suspected == nil {

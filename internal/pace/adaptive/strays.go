@@ -54,13 +54,10 @@ func (t *strays) count(now float64) bool {
 }
 
 // dense reports whether the latest refusals have come too close together to be strays.
-// It takes more once the trial has seen them far apart, and fewer if they name a wait.
-func (t *strays) dense(named bool) bool {
-	switch {
-	case t.refusals > 0 && t.served.count >= farApart:
+// It takes twice as many once the trial has seen them far apart.
+func (t *strays) dense() bool {
+	if t.refusals > 0 && t.served.count >= farApart {
 		return t.score > 2*denseScore
-	case named:
-		return t.score > denseScore/2
 	}
 	return t.score > denseScore
 }

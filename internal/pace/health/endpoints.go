@@ -113,7 +113,7 @@ func (e *endpoints) find(key uint64, now time.Time) *endpoint {
 
 // onOwnEndpoint advises on a failure that is its endpoint's own, and reports whether it was.
 // A crawl asks for each URL once, and follows that URL's attempts instead.
-func (c *hearing) onOwnEndpoint() bool {
+func (c *advisor) onOwnEndpoint() bool {
 	kind := c.Event.Kind
 	if !c.Awaited || c.Path == "" || kind.Suspect() || kind == outcome.Challenged {
 		return false

@@ -1,15 +1,18 @@
 // Package health says what a host's answers add up to, and so when the host, and
 // each URL on it, is asked again. It has no clock and no lock.
 //
-// Requests that draw no answer, one after another, are a spell. Each attempt in a
-// spell is followed by a longer pause, and any answer ends it. What the spell
-// means is decided by what comes next:
+// Here an answer is a response that is neither a refusal nor a failure. Requests that
+// draw none, one after another, are a spell. Each attempt in a spell is followed by a
+// longer pause, and any answer ends it. What the spell means is decided by what comes next:
 //
 //	a refused URL is served later       the host is limited
 //	other URLs are served, and it isn't that URL is bad
 //	nothing is served for a minute      the host has blocked us, or is down
 //
 // A policy hears of each refusal at once, and is told later if it was no limit.
+//
+// A suspect is a response that may or may not be a limit, such as a bare 403. A control
+// is a request for a URL that was served before: if it fails too, the cause is the host.
 package health
 
 import (
@@ -60,37 +63,37 @@ const (
 // A Host is the health of one slot. The zero value is healthy.
 type Host struct {
 	answers    int
-	since      time.Time // of the first answer
-	lastServed string    // a path
+	since      time.Time // when the first answer came
+	lastServed string    // the path of the latest page served; empty if there has been none
 	*trouble             // nil until something goes wrong, which on most hosts is never
 }
 
 type trouble struct {
 	spell   spell
 	state   State
-	silence time.Duration // the pause that ended the last long spell
+	silence time.Duration // the pause after which the host last reopened, which is tried sooner next time
 
 	// density rises by one with each new URL that is turned away, and drains with each answer.
 	density    float64
 	unbroken   int          // suspects since the last answer
 	runBegan   string       // the path of the first of those
-	byRedirect outcome.Kind // how a redirect has been turned away since the last answer, if one has
+	byRedirect outcome.Kind // what a redirect has led to since the last answer; Served if none led to a refusal
 
-	upheldAt     time.Time // when a served repeat last upheld a suspect
+	upheldAt     time.Time // when a repeat that was served last proved a suspect to be a limit
 	answeredFrom time.Time // when the latest request left that has been answered
 
 	heard     bool      // the policy has been told of refusals, and not told to take them back
 	proven    bool      // a refused URL was served later, so the host has a limit
 	somePages bool      // a URL keeps being refused while others are served, so refusals are blamed on their URLs
-	outageEnd time.Time // of the last spell that was taken for an outage
+	outageEnd time.Time // when the last spell ended that was taken for an outage, and not a limit
 
 	// A server with a full queue fails new requests while it answers older ones. It
 	// is not taken to be down before its next answer is due.
 	busyUntil time.Time
 
-	signals   [outcome.Stalled + 1]signal
-	paths     map[string]*memory // of requests that nobody follows
-	scratch   Request            // stands in for theirs
+	signals   [outcome.Stalled + 1]signal // by kind
+	paths     map[string]*record          // for events that come without a Request
+	scratch   Request                     // stands in for the Request of those events
 	endpoints endpoints
 
 	lone         int     // spells in a row that were a single refusal
@@ -135,8 +138,8 @@ func (h *Host) Observe(e *Event, r *Request, maxPause time.Duration) Advice {
 		if h.trouble == nil {
 			h.trouble = new(trouble)
 		}
-		c := hearing{Host: h, Event: *e, Advice: advice, r: r, maxPause: maxPause}
-		if c.hear(); c.r.Unsafe {
+		c := advisor{Host: h, Event: *e, Advice: advice, r: r, maxPause: maxPause}
+		if c.advise(); c.r.Unsafe {
 			c.withhold(e)
 		}
 		if c.Do == Again {
@@ -159,18 +162,18 @@ func (h *Host) count(e *Event) {
 	}
 }
 
-// A hearing is the work on one event.
-type hearing struct {
+// An advisor gathers what is needed to work out the advice on one event.
+type advisor struct {
 	*Host
 	Event
 	Advice
 	r        *Request
-	m        *memory
+	m        *record
 	followed bool // somebody will act on r's advice
 	maxPause time.Duration
 }
 
-func (c *hearing) hear() {
+func (c *advisor) advise() {
 	kind := c.Event.Kind
 	if c.followed = c.r != nil; !c.followed {
 		c.scratch = Request{}
@@ -189,7 +192,7 @@ func (c *hearing) hear() {
 		c.byRedirect = kind
 	}
 	if c.r.Redirected && !c.r.began.IsZero() && c.r.began.Before(c.spell.latest) {
-		// The server turned it away when it redirected it, which is old news.
+		// The refusal dates from the redirect that led here, and the pause for that time has been taken.
 		c.Sent = c.r.began
 		defer func() { c.CountsAs = outcome.Ignored }()
 	}
@@ -208,15 +211,15 @@ func (c *hearing) hear() {
 }
 
 // recall finds what is known of the URL, and notes that it is in trouble again.
-func (c *hearing) recall() {
-	if c.m = &c.r.memory; !c.followed && c.Path != "" {
+func (c *advisor) recall() {
+	if c.m = &c.r.record; !c.followed && c.Path != "" {
 		if known := c.paths[c.Path]; known != nil {
 			c.m = known
 		} else {
 			if c.paths == nil || len(c.paths) == maxPaths {
-				c.paths = map[string]*memory{}
+				c.paths = map[string]*record{}
 			}
-			c.m = new(memory)
+			c.m = new(record)
 			c.paths[c.Path] = c.m
 		}
 	}
@@ -228,10 +231,10 @@ func (c *hearing) recall() {
 	c.m.answersBefore = c.answers
 }
 
-func (c *hearing) answered() {
-	if c.Redirect && c.byRedirect != outcome.Served { // it may be on its way to the next refusal
+func (c *advisor) answered() {
+	if c.Redirect && c.byRedirect != outcome.Served { // redirects have led to refusals here, so this one is no sign of health
 		if c.CountsAs = outcome.Ignored; c.r.Control && !c.byRedirect.Refusal() && !c.signals[c.byRedirect].rested {
-			c.uphold(&c.signals[c.byRedirect]) // it was served without one before
+			c.uphold(&c.signals[c.byRedirect]) // the control used to be served with no redirect, so we are being turned away
 		}
 		return
 	}
@@ -251,7 +254,7 @@ func (c *hearing) answered() {
 		c.controlServed()
 	}
 	c.endSpell()
-	if c.m = &c.r.memory; !c.followed {
+	if c.m = &c.r.record; !c.followed {
 		if c.m = c.paths[c.Path]; c.m == nil {
 			return
 		}
@@ -263,7 +266,8 @@ func (c *hearing) answered() {
 	if c.m.refusals > 0 {
 		c.proven, c.somePages, c.Upheld = true, false, c.m.doubted == outcome.Served
 	}
-	// A dropped connection or an error that passes is no surprise, unless many came together.
+	// A 403 or a challenge that has gone away was a limit. A dropped connection or a late 500
+	// goes away by itself, so it counts only if there were enough to be taken for refusals.
 	if k := c.m.doubted; k == outcome.Forbidden || k == outcome.Challenged || k != outcome.Served && c.m.refusals > 0 {
 		// Only a URL that was turned away after the last such proof is new proof. An older one
 		// would also confirm the cuts made since, which pages that are always forbidden may have caused.
@@ -275,7 +279,7 @@ func (c *hearing) answered() {
 }
 
 // refused takes a refusal that the server has made outright.
-func (c *hearing) refused() {
+func (c *advisor) refused() {
 	if c.m.refusals++; c.m.refusals == 1 {
 		if c.density++; c.density >= dense {
 			c.somePages = false
@@ -286,7 +290,7 @@ func (c *hearing) refused() {
 		c.retract()
 	}
 	if c.somePages || c.m.passedOver > 0 && !c.spell.manyURLs {
-		c.CountsAs = outcome.Ignored // if it is more than this URL, others will say so
+		c.CountsAs = outcome.Ignored // if the host has a limit, the refusals of other URLs will show it
 	}
 	if c.attempt() {
 		c.pause(Limited, c.backoff())
@@ -295,7 +299,7 @@ func (c *hearing) refused() {
 }
 
 // faceValue takes an error for what it seems to be.
-func (c *hearing) faceValue() {
+func (c *advisor) faceValue() {
 	switch c.Event.Kind {
 	case outcome.Unreachable, outcome.Dropped:
 		c.unreachable()
@@ -312,4 +316,5 @@ func (c *hearing) faceValue() {
 	c.retry()
 }
 
-func (c *hearing) retract() { c.Retracted, c.heard = true, c.proven }
+// retract tells the policy to take back what it has learned from the latest refusals.
+func (c *advisor) retract() { c.Retracted, c.heard = true, c.proven }

@@ -50,7 +50,7 @@ func (h *Host) Closed() bool {
 }
 
 // probeGap shortens the pause before the next probe for those who need to see the host come back.
-func (c *hearing) probeGap(doubling time.Duration) time.Duration {
+func (c *advisor) probeGap(doubling time.Duration) time.Duration {
 	switch lasted := c.At.Sub(c.spell.first); {
 	case c.Awaited:
 		return min(doubling, max(2*time.Second, lasted/30))
@@ -61,17 +61,17 @@ func (c *hearing) probeGap(doubling time.Duration) time.Duration {
 }
 
 // mayBeOutage reports whether the asker would wait if the whole host answered as it has now.
-func (c *hearing) mayBeOutage() bool {
+func (c *advisor) mayBeOutage() bool {
 	k := c.Event.Kind
 	return c.r.Patience > 0 && c.lastServed != "" &&
 		(k == outcome.Unreachable || k == outcome.Unavailable || k == outcome.Dropped || k == outcome.Stalled || k == outcome.Refused && !c.Declined)
 }
 
-func (c *hearing) waitingOut() bool { return c.spell.controlFailed && c.mayBeOutage() }
+func (c *advisor) waitingOut() bool { return c.spell.controlFailed && c.mayBeOutage() }
 
 // waitOut keeps a crawl's URL for after an outage. Only a control can tell an outage from
 // URLs that are broken. failures is how many retries the URL had used before this attempt.
-func (c *hearing) waitOut(failures int) {
+func (c *advisor) waitOut(failures int) {
 	s, m := &c.spell, c.m
 	canAsk := c.r.CanControl && !c.r.Control
 	switch {

@@ -9,9 +9,9 @@ import (
 // A Request follows one URL through its attempts. Whoever may ask again keeps it,
 // passes it to Permit.Track before each report, and then does as its Advice says.
 type Request struct {
-	Retries     int // how often it is asked again after a failure
-	MaxRefusals int
-	AtFaceValue bool // a suspect is not worth a repeat, or it is not safe to repeat
+	Retries     int  // how often it is asked again after a failure
+	MaxRefusals int  // how many refusals end it
+	AtFaceValue bool // a bare 403 or other suspect is taken for what it says, and not tested
 	// Unsafe marks a request that is not idempotent. It is repeated only if the server declined it.
 	Unsafe     bool
 	Redirected bool // this attempt is at the end of a redirect
@@ -21,26 +21,26 @@ type Request struct {
 	// Control marks a request for a URL that has been served, sent only to see whether it
 	// still is. CanControl says that the asker could send one.
 	Control, CanControl bool
-	// Hasty takes a challenge from a host that has served nothing for its last word.
+	// Hasty makes a challenge final if the host has never served a page.
 	Hasty bool
-	// Alone says that the host has no URL left that has not been in trouble.
+	// Alone says that every URL left on the host has already been refused or has failed.
 	Alone bool
 	// Patience is how long an outage is waited out, once a control has failed too.
 	// Meanwhile no retry is used up. Zero gives a host up after about a minute.
 	Patience time.Duration
 
 	Advice Advice
-	began  time.Time // when the request left that has led to this one
-	memory
+	began  time.Time // when the request left whose redirect led to this one
+	record
 }
 
-// memory is what is known of one URL.
-type memory struct {
+// record is what is known of one URL.
+type record struct {
 	troubles           int // attempts that drew no answer
 	refusals, failures int
-	first              time.Time
+	first              time.Time    // of its first trouble
 	doubted            outcome.Kind // the suspect that it last drew
-	answersBefore      int          // the host's, at its latest trouble
+	answersBefore      int          // how many answers the host had given at this URL's latest trouble
 	passedOver         int          // how often its trouble came again after others were served
 }
 
@@ -83,16 +83,16 @@ type Advice struct {
 	Failing  bool          // more than one URL has drawn no answer since the last that did
 	Release  bool          // ask again for the URLs that are held
 	Control  bool          // send a control next
-	Hopeless bool          // the URLs that have been refused all End
-	GiveUp   bool          // so do all others, as the host has given no answer for as long as Lasted
+	Hopeless bool          // end all the URLs that have been refused
+	GiveUp   bool          // end all of its URLs, as the host has given no answer for as long as Lasted
 	Lasted   time.Duration
 }
 
 const (
 	firstRetry, longestRetry = 500 * time.Millisecond, 30 * time.Second
 
-	// The host pauses after a refusal. The URL itself waits only a little, so that it
-	// is in line when the pause ends, until it looks like one that is always refused.
+	// The host pauses after a refusal, so the URL itself waits only a little, and is in line
+	// when the pause ends. After so many refusals it may be the URL's fault, and it waits longer.
 	quickRefusals, longestOwnWait = 5, 2 * time.Second
 
 	// When only refused URLs are left, each further attempt would double the wait for a
@@ -147,7 +147,7 @@ func (r *Request) retry(a *Advice) {
 const retryBudget, retriesPerAnswer = 20, 0.2
 
 // retry advises on a failure.
-func (c *hearing) retry() {
+func (c *advisor) retry() {
 	budgeted := c.Awaited && c.state != Down // a host that is down gets only probes in any case
 	if budgeted && c.retriesSpent+1 > retryBudget {
 		return
@@ -168,7 +168,7 @@ func (a *Advice) withhold(e *Event) {
 	}
 }
 
-func (c *hearing) adviseRefused() {
+func (c *advisor) adviseRefused() {
 	m, a := c.m, &c.Advice
 	a.Refused, a.Do = true, Again
 	a.Yield = m.refusals > 1 && (c.spell.manyURLs || c.somePages && m.passedOver > 0)

@@ -10,17 +10,17 @@ import (
 type spell struct {
 	attempts                    int // requests that were in flight together are one
 	first, latest               time.Time
-	kind                        outcome.Kind // of the latest
+	kind                        outcome.Kind // of the latest attempt
 	firstPath                   string
 	manyURLs                    bool
 	limited                     bool          // the host was known to have a limit when it began
-	pause                       time.Duration // after the latest
+	pause                       time.Duration // that followed the latest attempt
 	unreached                   int           // requests that did not reach the server
-	standIns                    int           // requests that went with no pause before them, in place of a control
+	standIns                    int           // other callers' requests that were let through to serve as controls
 	probes                      int           // attempts since it was found to be down
 	manyPaths                   bool          // unlike manyURLs, it is not set by several requests for one path
-	named                       bool          // the latest said how long to wait
-	err                         error         // of the latest
+	named                       bool          // the latest attempt was told how long to wait
+	err                         error         // of the latest attempt
 	controlAsked, controlFailed bool
 }
 
@@ -48,8 +48,8 @@ const (
 )
 
 // attempt adds the event to the spell. It reports false for a request that was
-// already on its way, and so brings the same news.
-func (c *hearing) attempt() bool {
+// already in flight at the latest attempt, and so says nothing new.
+func (c *advisor) attempt() bool {
 	s := &c.spell
 	if s.attempts == 0 {
 		if c.Sent.Before(s.latest) {
@@ -73,7 +73,7 @@ func (c *hearing) attempt() bool {
 	}
 	if lasted := c.At.Sub(s.first); s.manyURLs && s.attempts >= lastAttempt && lasted >= longest {
 		c.GiveUp, c.Lasted = true, lasted
-		if c.r.Crawling { // the slot's other sites get a fresh start
+		if c.r.Crawling { // that site is given up, and the slot's other sites start afresh
 			*s = spell{latest: s.latest}
 			return false
 		}
@@ -81,7 +81,7 @@ func (c *hearing) attempt() bool {
 	return true
 }
 
-func (c *hearing) pause(state State, length time.Duration) {
+func (c *advisor) pause(state State, length time.Duration) {
 	c.state, c.spell.pause = state, min(length, c.maxPause)
 	c.Pause = c.spell.pause
 }
@@ -89,7 +89,7 @@ func (c *hearing) pause(state State, length time.Duration) {
 func doubled(first time.Duration, times int) time.Duration { return first << min(times, 20) }
 
 // backoff is the pause after an outright refusal.
-func (c *hearing) backoff() time.Duration {
+func (c *advisor) backoff() time.Duration {
 	doublings := c.spell.attempts - 1
 	if c.Event.Kind == outcome.Unavailable || doublings == 0 && c.lone >= manyLone && c.density < dense && !c.AtLimit {
 		doublings-- // a lone 503 may be any passing fault, and so may a 429 where they always come alone
@@ -99,7 +99,7 @@ func (c *hearing) backoff() time.Duration {
 	}
 	pause := max(doubled(firstBackoff, doublings), 2*c.spell.pause)
 	if c.spell.attempts >= closedAfter && c.proven {
-		pause = max(pause, c.silence/2) // it is closed as it was before, and the knocks between are no use
+		pause = max(pause, c.silence/2) // it needed that long before, so shorter pauses would only be refused
 	}
 	switch lasted := c.At.Sub(c.spell.first); {
 	case c.wasOutage():
@@ -110,7 +110,8 @@ func (c *hearing) backoff() time.Duration {
 	return pause
 }
 
-func (c *hearing) unreachable() {
+// unreachable takes a request that did not reach the server.
+func (c *advisor) unreachable() {
 	s := &c.spell
 	// The last retries of a few broken pages would pass for a dead server.
 	if c.m.troubles > 1 && c.r.Alone && c.lastServed != "" && !c.waitingOut() {
@@ -129,7 +130,7 @@ func (c *hearing) unreachable() {
 
 // shortenSpell takes an answer that was overtaken by the spell's latest attempt. If its
 // request left during the spell, the host is serving, and the attempts before do not add up.
-func (c *hearing) shortenSpell() {
+func (c *advisor) shortenSpell() {
 	s := &c.spell
 	if s.attempts > 1 && !c.Sent.Before(s.first) && !s.kind.Suspect() && s.kind != outcome.Challenged {
 		if c.Revived = s.probes > 0; c.state == Down {
@@ -139,7 +140,7 @@ func (c *hearing) shortenSpell() {
 	}
 }
 
-func (c *hearing) endSpell() {
+func (c *advisor) endSpell() {
 	s := c.spell
 	if s.attempts == 1 && s.kind.Refusal() {
 		c.lone++
@@ -159,7 +160,8 @@ func (c *hearing) endSpell() {
 	c.spell, c.state = spell{latest: s.latest}, Healthy
 }
 
-func (c *hearing) wasOutage() bool {
+// wasOutage reports whether the spell is better explained by an outage than by a limit.
+func (c *advisor) wasOutage() bool {
 	s := &c.spell
 	if s.kind != outcome.Unavailable && s.kind != outcome.Dropped && s.kind != outcome.Stalled {
 		return false

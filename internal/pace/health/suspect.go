@@ -15,10 +15,10 @@ import (
 // is not, while a URL that used to be served still is, the signal is the URL's own.
 type signal struct {
 	belief    belief
-	everLimit bool
+	everLimit bool // it has proved to be a limit at some time
 	seen      int  // URLs that have drawn it while it was not taken for a refusal
 	rested    bool // a URL has drawn it again after the host's rest, and a control is awaited
-	ownRun    int  // the most in a row that have proved to be the URLs' own
+	ownRun    int  // the longest run of URLs that drew it for their own sake
 }
 
 type belief uint8
@@ -43,13 +43,14 @@ const (
 	beyondOwnRun = 3
 	// After a trial's first rest, the requests of so many other callers stand in for a control.
 	standIns, standInTime = 3, 500 * time.Millisecond
-	// So many in a row are worth a trial, wherever they are.
+	// So many in a row are worth a trial, even if all are in one folder.
 	largestArea = 64
 	// A URL is not held again after so many attempts.
 	lastDoubt = 6
 )
 
-func (c *hearing) suspect(s *signal) {
+// suspect takes a suspect or a challenge, as a refusal or at face value, by what is believed of its kind.
+func (c *advisor) suspect(s *signal) {
 	kind, m := c.Event.Kind, c.m
 	if c.r.Hasty && kind == outcome.Challenged && c.lastServed == "" {
 		c.accept()
@@ -58,17 +59,17 @@ func (c *hearing) suspect(s *signal) {
 	if m.doubted = kind; c.unbroken == 0 {
 		c.runBegan = c.Path
 	}
-	if c.r.Crawling || !c.overtaken() { // or callers who all wait to repeat would make a run
+	if c.r.Crawling || !c.overtaken() { // repeats that fall due together are no run, if others were served since
 		c.unbroken++
 	}
-	if m.troubles == 1 || kind == outcome.Stalled { // those come too slowly to pass over any
+	if m.troubles == 1 || kind == outcome.Stalled { // stalled requests are so slow that their repeats must count too
 		c.density++
 	}
 	if s.belief == lasting && c.state != Blocked && c.spell.attempts == 0 {
 		s.belief = theURLs // the host has answered since
 	}
 	if s.belief == theURLs && (kind == outcome.Dropped || kind == outcome.Stalled) && c.unbroken == 1 && c.density <= 1 {
-		s.belief = unknown // these are not sampled, so each outbreak has its own trial
+		s.belief = unknown // an earlier finding does not carry over, as no sample of these is repeated
 	}
 	switch {
 	case c.r.Control:
@@ -85,9 +86,9 @@ func (c *hearing) suspect(s *signal) {
 }
 
 // overtaken reports whether a request that left after this URL was first turned away has been answered.
-func (c *hearing) overtaken() bool { return c.m.troubles > 1 && !c.answeredFrom.Before(c.m.first) }
+func (c *advisor) overtaken() bool { return c.m.troubles > 1 && !c.answeredFrom.Before(c.m.first) }
 
-func (c *hearing) worthTrial(s *signal) bool {
+func (c *advisor) worthTrial(s *signal) bool {
 	if s.belief == theURLs {
 		return !c.r.CanControl && c.unbroken >= max(longRun, beyondOwnRun*s.ownRun)
 	}
@@ -96,7 +97,7 @@ func (c *hearing) worthTrial(s *signal) bool {
 
 // mayBeLimit is false of a 403 from a host that has never served us. Where no control
 // can tell, it is also false of a few in one part of the site, while another was being served.
-func (c *hearing) mayBeLimit() bool {
+func (c *advisor) mayBeLimit() bool {
 	if c.Event.Kind == outcome.Challenged || c.r.CanControl {
 		return true
 	}
@@ -113,13 +114,14 @@ func section(path string) string {
 	return ""
 }
 
-func (c *hearing) uphold(s *signal) {
+// uphold finds that the signal is how this host refuses.
+func (c *advisor) uphold(s *signal) {
 	c.Release = s.belief != aLimit
 	*s = signal{belief: aLimit, everLimit: true}
 }
 
-// acquit finds that the signal is about its URLs.
-func (c *hearing) acquit(s *signal, b belief) {
+// acquit finds that the signal is no limit, and ends any pause for it.
+func (c *advisor) acquit(s *signal, b belief) {
 	if s.belief == onTrial || s.belief == aLimit {
 		c.retract()
 		c.spell, c.state = spell{latest: c.spell.latest}, Healthy
@@ -130,7 +132,7 @@ func (c *hearing) acquit(s *signal, b belief) {
 	s.belief, s.rested, c.density, c.unbroken = b, false, 0, 0
 }
 
-func (c *hearing) controlServed() {
+func (c *advisor) controlServed() {
 	for i := range c.signals {
 		if s := &c.signals[i]; s.rested {
 			c.acquit(s, theURLs)
@@ -138,7 +140,8 @@ func (c *hearing) controlServed() {
 	}
 }
 
-func (c *hearing) asRefusal(s *signal) {
+// asRefusal takes the signal for a refusal, and runs the trial that may show otherwise.
+func (c *advisor) asRefusal(s *signal) {
 	m, a, spell := c.m, &c.Advice, &c.spell
 	isNew, repeat := !c.Sent.Before(spell.latest), m.troubles > 1
 	switch {
@@ -173,7 +176,8 @@ func (c *hearing) asRefusal(s *signal) {
 	case isNew && spell.attempts == 0 && c.overtaken():
 		a.First = true
 	case s.belief == onTrial && !c.r.Crawling:
-		// Other callers go first, in place of a control. But only a repeat can end the trial, so it follows them closely.
+		// After the rest a few other callers go first, to serve as controls. This request
+		// follows them closely, since only its own repeat can end the trial.
 		a.First, a.After = true, rest+standInTime
 		if isNew && spell.attempts == 1 && m.troubles <= 2 && spell.standIns < standIns {
 			spell.standIns++
@@ -195,14 +199,15 @@ func (c *hearing) asRefusal(s *signal) {
 
 // isOwn reports whether, with no control to tell, a URL that has been asked again
 // is turned away for its own sake.
-func (c *hearing) isOwn(s *signal) bool {
+func (c *advisor) isOwn(s *signal) bool {
 	switch m := c.m; {
 	case c.r.CanControl:
 		return false
 	case c.overtaken() && c.spell.attempts > 0 && c.spell.pause >= min(rest, c.maxPause):
 		return s.belief == onTrial || c.spell.pause >= min(c.silence, c.maxPause) || m.passedOver >= ownRefusals
 	}
-	// No other URL will tell. It has had two rests, as long as any that has helped.
+	// There is no other URL to compare with. It is the URL's own if two rests have not helped,
+	// the last as long as any that has reopened the host before.
 	alone := !c.spell.manyURLs && (s.belief == aLimit || c.Event.Kind == outcome.Challenged)
 	return alone && c.spell.attempts >= 2 && c.spell.pause >= min(c.silence, c.maxPause)
 }
@@ -211,7 +216,8 @@ func (c *hearing) isOwn(s *signal) bool {
 // each outlasts a usual length of ban: 1 s, 3 s, 10 s, 30 s, a minute, five.
 var silences = [...]time.Duration{rest, 4 * time.Second, 11 * time.Second, 32 * time.Second, 65 * time.Second, 5*time.Minute + 10*time.Second}
 
-func (c *hearing) nextSilence(s *signal) time.Duration {
+// nextSilence is the pause after a signal that is taken for a refusal.
+func (c *advisor) nextSilence(s *signal) time.Duration {
 	spell := &c.spell
 	longer, _ := slices.BinarySearch(silences[:], spell.pause+1)
 	length := silences[min(longer, len(silences)-1)]
@@ -231,7 +237,7 @@ func (c *hearing) nextSilence(s *signal) time.Duration {
 }
 
 // asOwn takes the signal at face value, but for the repeats that would show otherwise.
-func (c *hearing) asOwn(s *signal) {
+func (c *advisor) asOwn(s *signal) {
 	kind, m, a := c.Event.Kind, c.m, &c.Advice
 	if kind == outcome.Dropped || kind == outcome.Stalled {
 		c.faceValue()
@@ -249,7 +255,7 @@ func (c *hearing) asOwn(s *signal) {
 			a.Do, a.After = Hold, 0
 		}
 	case c.r.CanControl:
-		// Under a limit it may have been unlucky twice, so even this is held.
+		// It may have met a limit twice by chance, so its answer is held back too.
 		a.Do, a.Control = Hold, m.passedOver == 0 && c.r.Alone
 		if m.passedOver > 0 {
 			s.belief = theURLs
@@ -263,7 +269,7 @@ func (c *hearing) asOwn(s *signal) {
 }
 
 // accept lets the signal stand as the URL's answer.
-func (c *hearing) accept() {
+func (c *advisor) accept() {
 	c.Do = Accept
 	if c.Event.Kind != outcome.Forbidden {
 		c.CountsAs = outcome.Ignored

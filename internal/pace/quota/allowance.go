@@ -14,9 +14,9 @@ import (
 //     it, so requests slow as it runs low, and their answers show what returned.
 //   - Evenly until the reset, as in a bucket. Only then is more spent than was stated.
 type allowance struct {
-	ratelimit.Allowance // the latest statement, less the answers since that stated nothing
+	ratelimit.Allowance // what the server last stated, less the requests since whose answers stated nothing
 
-	sent, statedAt time.Time // of the request that brought it
+	sent, statedAt time.Time // when the request left that brought the statement, and when it was answered
 	resetAt        time.Time
 	retryAt        time.Time // from Retry-After, which beats the reset
 	lastSent       time.Time
@@ -25,18 +25,18 @@ type allowance struct {
 	window time.Duration // the longest reset ever stated
 	// margin is added to each reset, once the server has been caught rounding it down.
 	margin time.Duration
-	// typical stands in for a cost that is not declared: the largest recent fall.
+	// typical stands in for a cost that is not declared. It is the largest recent fall in the count for one request.
 	typical float64
 
 	served    bool // the latest answer that stated it was no refusal
 	partial   bool // it counts only some requests, and nothing says which
-	gradual   bool
+	gradual   bool // it comes back bit by bit
 	seeps     bool // some has come back well before the reset, and nothing has been refused since
 	overdrawn bool // a request has been refused for want of it
 	tested    bool // a request has been held back, to see whether any returns early
-	// haste counts halvings of a short window, which may be much shorter than its rounded reset.
+	// A reset of "1 s" may be a window of 100 ms, rounded up. haste is how often we have halved it for that reason.
 	haste   int
-	line    line
+	bucket  bucketTest
 	history history
 }
 
@@ -51,7 +51,7 @@ const (
 	distantReset = time.Minute + shortWindow
 	// Requests that leave closer together than this may reach the server in either order.
 	raceTime = time.Second
-	// The last request of a gradual quota waits for this many to return, so that it is not the last.
+	// With one request left of a gradual quota, we wait for this many to come back, so that it never runs out.
 	lastGap = 1.5
 	// A cost that is not declared is never taken for more of a quota than this.
 	largestShare = 0.25
@@ -78,8 +78,10 @@ func (a *allowance) amount(l load) float64 {
 
 func (a *allowance) need(r Request) float64 { return a.amount(r.load()) }
 
+// record adds requests to the history, where one is worth keeping.
 func (a *allowance) record(l load, sent time.Time) {
-	// For requests, the statements are good enough unless the window slides, and better if it has ever refused.
+	// A quota on requests needs no history unless its window slides. If it has refused
+	// us, other clients may be spending it too, and only the statements show that.
 	if a.window > distantReset || a.Unit == ratelimit.Requests && (!a.gradual || a.overdrawn || a.isBucket()) {
 		a.history = nil
 	} else {
@@ -87,7 +89,7 @@ func (a *allowance) record(l load, sent time.Time) {
 	}
 }
 
-func (a *allowance) isBucket() bool { return a.Bucket || a.line.proven }
+func (a *allowance) isBucket() bool { return a.Bucket || a.bucket.proven }
 
 // level is how much is thought to be left at a time.
 func (a *allowance) level(at time.Time) float64 {
@@ -98,12 +100,12 @@ func (a *allowance) level(at time.Time) float64 {
 	return a.Remaining + (a.size-a.Remaining)*min(max(filled, 0), 1)
 }
 
-// state takes up a statement, while others of that amount are unanswered.
+// state takes up what an answer states. owed is the amount of the requests still in flight.
 func (a *allowance) state(s ratelimit.Allowance, o *Answer, owed float64) {
 	if s.Limit != a.Limit { // another plan, or another endpoint's quota
 		*a = allowance{Allowance: s, lastSent: a.lastSent, margin: a.margin}
 	}
-	a.line.add(s)
+	a.bucket.add(s)
 	if s.Reset == 0 {
 		s.Reset = rounding // "now" in whole seconds is any time within one
 	}
@@ -114,13 +116,14 @@ func (a *allowance) state(s ratelimit.Allowance, o *Answer, owed float64) {
 	refused := o.Refused && s.Remaining < need
 	a.overdrawn, a.seeps = a.overdrawn || refused, a.seeps && !refused
 	if refused && !a.resetAt.IsZero() && !o.Sent.Before(a.resetAt) {
-		// The reset was rounded down, or the window slides. A margin would waste most of a short one.
+		// It was refused after the stated reset, so that was rounded down, or the window slides.
+		// A margin on later resets helps, but would waste most of a short window.
 		if a.gradual || a.window > shortWindow {
 			a.margin = rounding
 		}
 		a.gradual = true
 	}
-	// Some servers name one short wait, however much is lacking.
+	// Some servers name the same short wait however many tokens are lacking. Once it has proved too short, the reset is used.
 	tooSoon := a.Unit != ratelimit.Requests && a.window <= distantReset && !a.retryAt.IsZero() && !o.Sent.Before(a.retryAt)
 	if !a.isStale(s, o) {
 		if !a.statedAt.IsZero() {
@@ -187,7 +190,7 @@ func (a *allowance) compare(s ratelimit.Allowance, o *Answer, spent float64) {
 	case a.Remaining <= a.size/2 && s.Remaining+spent >= a.size: // it was slowed, and filled up meanwhile
 		a.haste = min(a.haste+1, maxHaste)
 	}
-	// A window that has begun afresh is full.
+	// A fixed window is full after its reset. So a count that has risen only partly comes back gradually.
 	if s.Remaining > a.Remaining && s.Remaining+spent < a.size*3/4 {
 		a.gradual = true
 		a.seeps = a.seeps || !o.Refused && a.sent.Add(a.Reset).Sub(o.Time) > shortWindow
@@ -218,7 +221,8 @@ func (a *allowance) turn(need, owed float64, p Pacing) (at time.Time, alone bool
 	if at.IsZero() || !a.usesHistory() || need+owed > a.size {
 		return at, alone
 	}
-	// Asking must wait for every answer. And in a log, only the oldest charge is back by the reset.
+	// A lone request to ask what is left must wait for all those in flight. And in a sliding
+	// log only the oldest charge is back by the reset. In both cases the history knows better.
 	askingIsWorse := alone && (owed > 0 || a.gradual && a.overdrawn && !a.seeps)
 	if lapse, found := a.lapseFor(need); found && (lapse.Before(at) || askingIsWorse) {
 		return lapse, false
@@ -267,7 +271,7 @@ func (a *allowance) gap(need, left float64, p Pacing) time.Duration {
 			return 0
 		}
 		return time.Duration(float64(rest) * need / (left + need))
-	case a.gradual: // an even pace with just the reserve left, slower below it and faster above
+	case a.gradual: // the pace is even when just the reserve is left, slower with less and faster with more
 		return min(a.timeFor(need*max(a.size*gradualReserve, lastGap*need)/left), max(rest, 0))
 	case a.window <= shortWindow && !a.tested && left < 2*need:
 		return a.timeFor(1)

@@ -16,12 +16,12 @@ type Declared struct {
 // less is safe whether the server has a fixed window, a sliding one or a bucket.
 type window struct {
 	Declared
-	spells []spell // oldest first
-	used   float64
+	parts []part // oldest first
+	used  float64
 }
 
-// A spell is the requests of a hundredth of a window, so that memory is bounded.
-type spell struct {
+// A part is the requests of a hundredth of a window, so that memory is bounded.
+type part struct {
 	first, last time.Time
 	amount      float64
 }
@@ -33,7 +33,7 @@ func (l *Ledger) Declare(quotas []Declared) {
 	for _, q := range quotas {
 		w := &window{Declared: q}
 		if i := slices.IndexFunc(old, func(w *window) bool { return w.Per == q.Per && w.Cost == q.Cost }); i >= 0 {
-			w.spells, w.used = slices.Clone(old[i].spells), old[i].used
+			w.parts, w.used = slices.Clone(old[i].parts), old[i].used
 		}
 		l.declared = append(l.declared, w)
 	}
@@ -47,17 +47,17 @@ func (w *window) amount(r Request) float64 {
 }
 
 // expiry allows for one request taking longer than another to reach the server.
-func (w *window) expiry(s spell) time.Time { return s.last.Add(w.Per + min(w.Per/32, time.Second)) }
+func (w *window) expiry(s part) time.Time { return s.last.Add(w.Per + min(w.Per/32, time.Second)) }
 
 func (w *window) take(amount float64, now time.Time) {
-	for len(w.spells) > 0 && !w.expiry(w.spells[0]).After(now) {
-		w.used -= w.spells[0].amount
-		w.spells = slices.Delete(w.spells, 0, 1)
+	for len(w.parts) > 0 && !w.expiry(w.parts[0]).After(now) {
+		w.used -= w.parts[0].amount
+		w.parts = slices.Delete(w.parts, 0, 1)
 	}
-	if n := len(w.spells); n == 0 || now.Sub(w.spells[n-1].first) > w.Per/100 {
-		w.spells = append(w.spells, spell{first: now})
+	if n := len(w.parts); n == 0 || now.Sub(w.parts[n-1].first) > w.Per/100 {
+		w.parts = append(w.parts, part{first: now})
 	}
-	latest := &w.spells[len(w.spells)-1]
+	latest := &w.parts[len(w.parts)-1]
 	latest.last = later(latest.last, now)
 	latest.amount += amount
 	w.used += amount
@@ -65,7 +65,7 @@ func (w *window) take(amount float64, now time.Time) {
 
 func (w *window) turn(need float64) (at time.Time) {
 	used := w.used
-	for _, s := range w.spells {
+	for _, s := range w.parts {
 		if used+need <= float64(w.Limit) {
 			break
 		}
@@ -75,8 +75,8 @@ func (w *window) turn(need float64) (at time.Time) {
 }
 
 func (w *window) correct(sent time.Time, change float64) {
-	for i := range w.spells {
-		if s := &w.spells[i]; !sent.Before(s.first) && !sent.After(s.last) {
+	for i := range w.parts {
+		if s := &w.parts[i]; !sent.Before(s.first) && !sent.After(s.last) {
 			change = max(change, -s.amount)
 			s.amount += change
 			w.used += change

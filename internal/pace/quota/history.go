@@ -19,7 +19,7 @@ type batch struct {
 	load
 }
 
-// add keeps enough for a statement that is a whole span old.
+// add keeps two spans, since a statement may itself be a whole span old.
 func (h *history) add(l load, now time.Time, span time.Duration) {
 	*h = slices.DeleteFunc(*h, func(b batch) bool { return now.Sub(b.last) > 2*span })
 	if n := len(*h); n == 0 || now.Sub((*h)[n-1].first) > span/100 {
@@ -72,7 +72,7 @@ func (a *allowance) lapseFor(need float64) (at time.Time, found bool) {
 		return at, false
 	}
 	weight := 1.0
-	if a.gradual { // costs may be overestimates; in a fixed window, the difference is only its reset
+	if a.gradual { // scale our estimates down to what the server counted; in a fixed window a lower count only means a reset
 		weight = min(used/max(min(early, late), 1), 1)
 	}
 	amount := func(b batch) float64 {
@@ -87,7 +87,7 @@ func (a *allowance) lapseFor(need float64) (at time.Time, found bool) {
 			break
 		}
 	}
-	// A weighted window takes the spending to have been even.
+	// A weighted sliding window assumes that its last period was spent evenly, so we keep an even pace too.
 	const evenMargin = 1.03
 	return later(at, a.lastSent.Add(ratelimit.Seconds(a.span().Seconds()*need*evenMargin/a.size))), true
 }

@@ -83,7 +83,7 @@ func (l *Ledger) count(r Request, sign float64) {
 	l.byResource[r.Resource] = sum
 }
 
-// owed is the load that a may not have counted yet.
+// owed is the load in flight, which the server's latest statement of a may not include.
 func (l *Ledger) owed(a *allowance) load {
 	sum := l.unanswered
 	for resource, other := range l.byResource {
@@ -105,7 +105,8 @@ func (l *Ledger) Correct(sent time.Time, change float64) {
 		if a.Unit == ratelimit.Cost {
 			a.history.change(sent, load{cost: change})
 		}
-		// Only the server can say that it gives back, and a later request's answer has counted the rest.
+		// A lower cost frees nothing until the server says so. A higher one is charged
+		// here, unless the answer to a later request has already shown it.
 		if a.Unit == ratelimit.Cost && change > 0 && !a.sent.After(sent) {
 			a.Remaining -= change
 		}
@@ -230,19 +231,19 @@ type Answer struct {
 	Wait            time.Duration // what Retry-After orders
 }
 
-// A Finding is what quotas make of an answer.
-type Finding struct {
+// An Effect is what quotas make of an answer.
+type Effect struct {
 	// Stated says that the answer stated an allowance.
 	Stated bool
-	// Explained says that it was refused for want of a quota that was being
-	// followed, or that other requests may not need. That says nothing of the host's pace.
+	// Explained says that it was refused because a quota ran out: one that we already keep
+	// to, or one that other requests may not need. The host's pace was not the cause.
 	Explained bool
 	// Separate says that this quota is a resource's own, and so is any ordered wait.
 	Separate bool
 }
 
 // Observe takes up the allowances that an answer states.
-func (l *Ledger) Observe(o *Answer) (f Finding) {
+func (l *Ledger) Observe(o *Answer) (f Effect) {
 	l.heard = true
 	if o.Header == nil || ratelimit.Cached(o.Header) {
 		return f
@@ -267,7 +268,7 @@ func (l *Ledger) Observe(o *Answer) (f Finding) {
 		a := l.allowance(s)
 		followed := a.served
 		a.state(s, o, a.amount(l.owed(a)))
-		if a.history == nil { // these left before it began
+		if a.history == nil { // the history is new, so it lacks the requests that have already left
 			a.record(o.load(), o.Sent)
 			a.record(l.owed(a), l.lastSent)
 		}

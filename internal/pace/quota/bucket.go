@@ -7,10 +7,10 @@ import (
 	"github.com/autothrottle/autothrottle/internal/pace/ratelimit"
 )
 
-// A line tests whether a quota is a bucket. A bucket's reset is the time that it
+// A bucketTest tests whether a quota is a bucket. A bucket's reset is the time that it
 // takes to fill, and so is in proportion to what is used. A window's reset
 // draws nearer as more is used.
-type line struct {
+type bucketTest struct {
 	// The seconds for each unit that agree with every statement of the present run.
 	low, high float64
 	count     int
@@ -21,7 +21,7 @@ type line struct {
 	proven bool
 }
 
-func (l *line) add(s ratelimit.Allowance) {
+func (l *bucketTest) add(s ratelimit.Allowance) {
 	const enough, growth = 3, 3 * rounding
 	used := s.Limit - s.Remaining
 	if used <= 0 {
@@ -33,7 +33,7 @@ func (l *line) add(s ratelimit.Allowance) {
 		high = (s.Reset + rounding).Seconds() / (used - doubt)
 	}
 	if l.count == 0 || low > l.high || high < l.low {
-		*l = line{low: low, high: high, reset: s.Reset, used: used}
+		*l = bucketTest{low: low, high: high, reset: s.Reset, used: used}
 	}
 	l.low, l.high, l.count = max(l.low, low), min(l.high, high), l.count+1
 	if s.Reset < l.reset {

@@ -1,0 +1,174 @@
+package autothrottle_test
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/autothrottle/autothrottle"
+)
+
+var faultSeeds = flag.Uint64("faults", 40, "how many mixes of faults to try")
+
+var errRefused = &net.OpError{Op: "dial", Net: "tcp", Err: syscall.ECONNREFUSED}
+
+// A faultyAPI mixes faults, and checks from the server's side that its orders are obeyed.
+type faultyAPI struct {
+	t        *testing.T
+	start    time.Time
+	settings autothrottle.Settings
+
+	strayShare           float64
+	strayWait, badWait   time.Duration // their Retry-After, or zero for none
+	strayStatus          int
+	badStatus            int // of /export/N, or zero if that is healthy
+	outageStatus         int // zero refuses connections
+	outageFrom, outageTo time.Duration
+
+	mu                           sync.Mutex
+	random                       *rand.Rand
+	inside, requests             int
+	last, pausedAt, paused, held time.Time
+	heldAt                       time.Time
+	acted                        map[string]bool // the POSTs that may have had an effect
+}
+
+func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
+
+func newFaultyAPI(t *testing.T, r *rand.Rand) *faultyAPI {
+	a := &faultyAPI{
+		t: t, start: time.Now(), random: rand.New(rand.NewPCG(r.Uint64(), 0)), acted: map[string]bool{},
+		settings:   pick(r, autothrottle.Settings{MaxConcurrency: 8}, autothrottle.APIDefaults()),
+		strayShare: pick(r, 0, 0.01, 0.03), strayStatus: pick(r, 429, 503, 502), strayWait: pick(r, 0, time.Second),
+		badStatus: pick(r, 0, 429, 503, 502), badWait: pick(r, 0, 2*time.Second),
+		outageStatus: pick(r, 0, 502, 503, 429), outageFrom: 40 * time.Second,
+	}
+	a.settings.MaxRate, a.outageTo = pick(r, 0.0, 40), a.outageFrom+pick(r, 0, 3*time.Second, 30*time.Second, 100*time.Second)
+	return a
+}
+
+func (a *faultyAPI) RoundTrip(req *http.Request) (*http.Response, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	now, bad := time.Now(), strings.HasPrefix(req.URL.Path, "/export/")
+	a.check(req, now, bad)
+	status, wait, latency := 200, time.Duration(0), 20*ms
+	switch at := now.Sub(a.start); {
+	case at >= a.outageFrom && at < a.outageTo:
+		if status = a.outageStatus; status == 0 {
+			return nil, errRefused
+		}
+	case bad && a.badStatus != 0:
+		status, wait = a.badStatus, a.badWait
+	case a.random.Float64() < a.strayShare:
+		status, wait = a.strayStatus, a.strayWait
+	default:
+		latency = 60*ms + time.Duration(a.random.Int64N(int64(40*ms)))
+	}
+	a.acted[req.URL.Path] = req.Method == http.MethodPost && status != 429
+	a.inside++
+	a.mu.Unlock()
+	time.Sleep(latency)
+	a.mu.Lock()
+	a.inside--
+	if wait == 0 {
+		return replying(status)(req)
+	}
+	if now = time.Now(); bad && a.badStatus != 0 {
+		a.heldAt, a.held = now, now.Add(wait)
+	} else {
+		a.pausedAt, a.paused = now, now.Add(wait)
+	}
+	return replying(status, "Retry-After", fmt.Sprint(wait.Seconds()))(req)
+}
+
+func (a *faultyAPI) check(req *http.Request, now time.Time, bad bool) {
+	at := now.Sub(a.start)
+	switch {
+	case now.After(a.pausedAt) && now.Before(a.paused), bad && now.After(a.heldAt) && now.Before(a.held):
+		a.t.Errorf("at %v, %s came before its Retry-After had passed", at, req.URL.Path)
+	case a.inside >= a.settings.MaxConcurrency:
+		a.t.Errorf("at %v, %d were in flight", at, a.inside+1)
+	case a.settings.MaxRate > 0 && now.Sub(a.last).Seconds() < 0.999/a.settings.MaxRate:
+		a.t.Errorf("at %v, two came %v apart", at, now.Sub(a.last))
+	case a.acted[req.URL.Path]:
+		a.t.Errorf("at %v, POST %s was repeated", at, req.URL.Path)
+	}
+	a.last = now
+	a.requests++
+}
+
+// knownAfter is how far into the outage a caller must be told at once: the documented time, and the pause before a probe.
+func (a *faultyAPI) knownAfter() time.Duration {
+	if a.outageStatus == 0 || a.outageStatus == 502 {
+		return 20 * time.Second
+	}
+	return 90 * time.Second
+}
+
+func TestAMixOfFaults(t *testing.T) {
+	const deadline, length = 5 * time.Second, 200 * time.Second
+	for seed := range *faultSeeds {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				random := rand.New(rand.NewPCG(seed, 23))
+				api := newFaultyAPI(t, random)
+				via := &autothrottle.RetryTransport{RepeatAnyMethod: true}
+				via.Base, via.Throttle = api, mustNew(t, autothrottle.Config{Settings: api.settings})
+				var callers sync.WaitGroup
+				calls := 0
+				for ; time.Since(api.start) < length; calls++ {
+					time.Sleep(time.Duration(random.ExpFloat64() * float64(200*ms)))
+					path, method, limit := fmt.Sprint("/users/", calls), pick(random, "GET", "GET", "POST"), pick(random, 0, deadline, deadline)
+					if random.IntN(25) == 0 {
+						path = fmt.Sprint("/export/", calls)
+					}
+					callers.Go(func() { api.call(via, method, path, limit) })
+				}
+				callers.Wait()
+				if api.requests > calls*3/2 {
+					t.Errorf("%d calls made %d requests", calls, api.requests)
+				}
+				if t.Failed() {
+					t.Logf("%+v", api)
+				}
+			})
+		})
+	}
+}
+
+// call checks, from the caller's side, how long it waits and what it is told. A limit of zero is no deadline.
+func (a *faultyAPI) call(via http.RoundTripper, method, path string, limit time.Duration) {
+	ctx, began := context.Background(), time.Since(a.start)
+	if limit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, limit)
+		defer cancel()
+	}
+	req, _ := http.NewRequestWithContext(ctx, method, "http://api.test"+path, strings.NewReader("{}"))
+	resp, err := via.RoundTrip(req)
+	if err == nil {
+		resp.Body.Close()
+	}
+	ended := time.Since(a.start)
+	_, unavailable := errors.AsType[*autothrottle.UnavailableError](err)
+	known := a.outageFrom + a.knownAfter()
+	switch {
+	case limit > 0 && ended-began > limit+100*ms:
+		a.t.Errorf("%s waited %v with a deadline of %v", path, ended-began, limit)
+	case strings.HasPrefix(path, "/users/") && min(ended, a.outageTo)-max(began, known) > 3*time.Second:
+		a.t.Errorf("%s waited from %v to %v, though the outage was known", path, began, ended)
+	case unavailable && (ended < a.outageFrom+8*time.Second || began > a.outageTo+20*time.Second):
+		a.t.Errorf("%s was turned away at %v: %v", path, ended, err)
+	}
+}
