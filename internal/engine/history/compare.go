@@ -15,8 +15,8 @@ type Reading struct {
 	Record *result.Record // nil if it has none
 	Found  []frontier.Request
 
-	// If KeepsLinks is set, Known has the page's other links. They are
-	// worth storing only if a later pass may go without the page's body.
+	// If KeepsLinks is set, Known has the page's other links. A crawl that makes nothing of its
+	// pages stores them only where a later pass may go without the body, since they cost as much as the rest.
 	KeepsLinks bool
 	Known      Links
 

@@ -37,7 +37,7 @@ type Entry struct {
 	Ending    ending `json:"ending,omitzero"`
 	Redirect  string `json:"redirect,omitzero"`
 	Permanent bool   `json:"permanent,omitzero"` // all the way there
-	Alias     bool   `json:"alias,omitzero"`     // that page had a record of its own
+	Alias     bool   `json:"alias,omitzero"`     // its record was not that of a page there
 	Doubted   int64  `json:"doubted,omitzero"`   // since when, in Unix seconds; see longestMoment
 	content
 

@@ -172,6 +172,11 @@ func (h *History) Reached() (reached bool) {
 	return reached
 }
 
+func (h *History) isWhole() (whole bool) {
+	h.update(func(p *Pass) { whole = p.Unanswered == 0 })
+	return whole
+}
+
 // Count adds a record to the pass, and reports whether it is that of a start URL that has failed.
 func (h *History) Count(t *task.Task, r *result.Record, isPage bool) (badStart bool) {
 	h.mu.Lock()

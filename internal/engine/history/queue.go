@@ -155,7 +155,11 @@ func (h *History) Sweep(deferred map[string]error) (more bool, err error) {
 	queue := func(e *Entry, probe bool) error {
 		d := e.Detail
 		d.Start, d.Dated, d.Probe = false, 0, probe
-		if batch = append(batch, e.request(d)); len(batch) < scheduler.AddBatch {
+		request := e.request(d)
+		if probe {
+			request.Identity = "probe " + e.key // a retry of failures may yet find a link to it
+		}
+		if batch = append(batch, request); len(batch) < scheduler.AddBatch {
 			return nil
 		}
 		return flush()
@@ -172,6 +176,9 @@ func (h *History) Sweep(deferred map[string]error) (more bool, err error) {
 		case len(deferred) > 0 && deferred[h.to.Keys.Of(u)] != nil:
 			h.unswept = true
 		case h.sweeps == 1 && h.isOrphan(e):
+			if known, err := h.Store.Reached(e.Redirect); known || err != nil { // its page has a record by another way
+				return err
+			}
 			return queue(e, false)
 		case h.sweeps == 1, h.session.SignedOut():
 		case !e.existed(), e.Detail.FromStart(), e.URL != "": // there is nothing to ask, or it is not safe to

@@ -85,7 +85,9 @@ func (h *History) Remember(t *task.Task, a *task.Answer, earlier *Entry, r *Read
 	case t.Moved && record.Result == result.Redirected, t.Left != "" && missing:
 		v.left()
 	case t.Probe && !v.isWithdrawn():
-		v.first.Aside = h.reach
+		if h.isWhole() { // or its link may be on a page that has failed
+			v.first.Aside = h.reach
+		}
 		r.Record = nil
 		return v.first.appendTo(nil), nil
 	case t.Left != "":
@@ -146,7 +148,7 @@ func (v *visit) noteRequest() {
 func (v *visit) noteRedirect(alias bool) {
 	if v.page.Redirect, v.page.Permanent, v.page.Alias, v.page.Doubted = "", false, false, 0; v.first != v.page || alias {
 		v.retire(v.first)
-		v.first.Redirect, v.first.Permanent, v.first.Alias, v.first.Doubted = v.Record.FinalURL, !v.t.Temporary, alias, 0
+		v.first.Redirect, v.first.Permanent, v.first.Alias, v.first.Doubted = v.Record.FinalURL, !v.t.Temporary, v.Record.Result != result.Fetched, 0
 	}
 }
 

@@ -175,7 +175,7 @@ func (r *Reader) Read(t *task.Task, a *task.Answer, earlier *history.Entry) erro
 	}
 	page.Body, page.Bytes = body, int64(len(body))
 	r.Browser.Share(t, a, body)
-	r.notes.KeepsLinks = r.Compare && (t.Dated != 0 || len(a.Header["Etag"])+len(a.Header["Last-Modified"]) > 0)
+	r.notes.KeepsLinks = r.Compare && (r.OnPage != nil || r.Browser != nil || r.Scope.Assets || t.Dated != 0 || len(a.Header["Etag"])+len(a.Header["Last-Modified"]) > 0)
 	if t.Start && page.Result == result.Fetched && t.Left == "" {
 		r.Fail(r.Scope.Widen(t))
 	}
