@@ -250,13 +250,14 @@ type Folder struct {
 	CleanURLs bool
 }
 
-// A Renderer runs a page's scripts. Package render provides one. Its one method is given a
-// Document, with the page and a transport for its requests, and returns a Rendering, with the DOM.
-type (
-	Renderer  = rendering.Renderer
-	Document  = rendering.Document  //nolint:revive // see above
-	Rendering = rendering.Rendering //nolint:revive // see above
-)
+// A Renderer runs a page's scripts. Package render provides one.
+type Renderer = rendering.Renderer
+
+// A Document is what a [Renderer] is given: the page, and a transport for its requests.
+type Document = rendering.Document
+
+// A Rendering is what a [Renderer] returns: the DOM, or where the page went on to.
+type Rendering = rendering.Rendering
 
 // HostConfig overrides settings for one host. A zero field overrides nothing.
 type HostConfig struct {

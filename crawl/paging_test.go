@@ -79,7 +79,7 @@ func TestListsEnd(t *testing.T) {
 				ids, o := listed(w, cfg, "a.test/"+c.start)
 				equal(t, "rows", ids, c.want)
 				equal(t, "records", o.Records, len(strings.Fields(c.want))+c.cut)
-				equal(t, "lists cut short", o.Notices[crawl.NoticeListCut], c.cut)
+				equal(t, "lists cut short", o.Incomplete[crawl.GapList], c.cut)
 			})
 		})
 	}
@@ -96,7 +96,7 @@ func TestListWithoutASelectorForItsRows(t *testing.T) {
 				html(fmt.Sprintf(map[bool]string{true: "Tide %d", false: past}[n <= 3], n))(rw, r)
 			})
 			o := w.crawl(crawl.Config{Next: []string{"p=+1"}, IgnoreRobots: true}, "a.test/?p=1")
-			equal(t, "records, and lists cut short", [2]int{o.Records, o.Notices[crawl.NoticeListCut]}, want)
+			equal(t, "records, and lists cut short", [2]int{o.Records, o.Incomplete[crawl.GapList]}, want)
 		})
 	}
 }

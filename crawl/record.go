@@ -136,6 +136,7 @@ const (
 	GapBlocked   = result.GapBlocked
 	GapSignedOut = result.GapSignedOut // its count is zero if no one URL has shown it
 	GapDown      = result.GapDown      // without a State or Job; with one, they are deferred
+	GapList      = result.GapList      // Next could not go on
 	GapTime      = result.GapTime      // MaxTime
 )
 
@@ -175,7 +176,6 @@ const (
 	NoticeCopyDropped     = reader.NoticeCopyDropped       // a copy that Dedupe has left out
 	NoticeUnread          = reader.NoticeUnread            // a large body that was not downloaded; see SkipMedia
 	NoticeFragmentsUnread = reader.NoticeFragmentsUnread   // a page whose fragments could not be checked
-	NoticeListCut         = reader.NoticeListCut           // a page that failed, so that Next could not go on
 	NoticeShell           = rendering.NoticeShell          // a page that needs a Renderer
 	NoticePartDisallowed  = rendering.NoticePartDisallowed // rendered without a part that robots.txt forbids
 	NoticePartFailed      = rendering.NoticePartFailed     // rendered without a part that could not be fetched

@@ -172,8 +172,7 @@ func (c *Crawler) assemble(stop task.Stopper, urls frontier.Frontier, past *hist
 		Accepted: cfg.AcceptStatuses, RefusalStatuses: cfg.RefusalStatuses, RefusalText: cfg.RefusalText,
 	})
 	p.Session = session.New(session.Options{
-		Stopper: stop, Keeper: keeper, Scheduler: p.Scheduler, Login: session.Login(cfg.Login),
-		Restart: func(t *task.Task) task.Next { return p.Retry.Restart(t) },
+		Stopper: stop, Keeper: keeper, Scheduler: p.Scheduler, Login: session.Login(cfg.Login), Targets: targets,
 	})
 	patience := func(key string) time.Duration {
 		if status, _ := cfg.Throttle.Status(key); !checks { // a check reports a server that is down

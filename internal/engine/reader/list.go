@@ -12,9 +12,6 @@ import (
 	"github.com/autothrottle/autothrottle/internal/engine/task"
 )
 
-// NoticeListCut counts the lists whose later pages could not be reached.
-const NoticeListCut result.Notice = "broke off a list, whose later pages were not fetched"
-
 // turnPage queues the page that follows one of a list, and reports whether this one lies past the list's end.
 func (r *Reader) turnPage(t *task.Task, page *Page) (pastEnd bool) {
 	if r.Pager == nil || t.Paging == nil || t.Sitemap > 0 || page.Err != nil {
@@ -38,10 +35,10 @@ func (r *Reader) queueTurn(t *task.Task, turn paging.Turn) {
 	}
 }
 
-// finishList leaves the pages of lists to the pager, and says so if t's record ends a list too soon.
+// finishList leaves the pages of lists to the pager, and marks a record that ends a list too soon.
 func (r *Reader) finishList(t *task.Task) {
 	r.found = slices.DeleteFunc(r.found, func(link frontier.Request) bool { return link.Identity == "" && r.Pager.Walks(t, link.URL) })
-	if t.Paging == nil || t.Paging.Page == 0 || r.record == nil || r.notes.PastEnd || r.record.Result == result.Fetched {
+	if t.Paging == nil || r.record == nil || r.notes.PastEnd || r.record.Result == result.Fetched {
 		return
 	}
 	if turn, ends := r.Pager.Missing(t, 0, r.record.Result == result.Redirected); ends {
@@ -49,6 +46,8 @@ func (r *Reader) finishList(t *task.Task) {
 		r.notes.PastEnd = true
 		return
 	}
-	r.Tally.Notice(NoticeListCut)
-	r.Warn(fmt.Sprintf("%s: the list breaks off here, after %d of its pages: %v", t.FirstURL(), t.Paging.Page, cmp.Or[error](r.record.Err, result.StatusError(t.Status))))
+	// A first page that is missing, or is another's, has no list to break off.
+	if t.Paging.Page > 0 || r.record.Result != result.Redirected && t.Status != http.StatusNotFound && t.Status != http.StatusGone {
+		r.record.Err = fmt.Errorf("%w: %w", result.ErrListCut, cmp.Or[error](r.record.Err, result.StatusError(t.Status)))
+	}
 }

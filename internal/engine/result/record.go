@@ -79,6 +79,9 @@ var (
 	ErrDisallowed = errors.New("forbidden by robots.txt")
 )
 
+// ErrListCut is in the record of a page that was to lead to the rest of its list.
+var ErrListCut = errors.New("the list breaks off here")
+
 // A StatusError is an HTTP status as the cause of something else.
 type StatusError int
 
@@ -111,6 +114,8 @@ func (r *Record) Gap() Gap {
 		return Gap(r.Result)
 	case r.Result == SignedOut && r.Unanswered():
 		return GapSignedOut
+	case errors.Is(r.Err, ErrListCut):
+		return GapList
 	}
 	return ""
 }

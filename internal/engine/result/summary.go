@@ -31,6 +31,7 @@ const (
 	GapBlocked       = Gap(Blocked)
 	GapSignedOut Gap = "signed out"
 	GapDown      Gap = "not requested, as their server stayed down"
+	GapList      Gap = "failed, and broke off a list"
 	GapTime      Gap = "left at the time limit"
 )
 

@@ -111,12 +111,12 @@ func (d *Decider) Approach(t *task.Task, a *task.Answer) task.Next {
 }
 
 // Restart sends t back to its first URL, as if it had never been requested.
-func (d *Decider) Restart(t *task.Task) task.Next {
-	d.Targets.settle(t, false)
+func (g *Targets) Restart(t *task.Task, keyOf func(u string) string) task.Next {
+	g.settle(t, false)
 	t.URL, t.From, t.Hops, t.State = t.FirstURL(), "", 0, task.New
 	t.Temporary, t.AsGET, t.Rendered, t.Held, t.Unarchived = false, false, false, nil, nil
 	t.Left, t.Moved = "", false
-	if key := d.KeyOf(t.URL); key != t.Host.Key {
+	if key := keyOf(t.URL); key != t.Host.Key {
 		return task.Next{Action: task.Move, Key: key}
 	}
 	return task.Next{Action: task.Again, First: true}

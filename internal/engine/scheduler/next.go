@@ -128,9 +128,10 @@ func (s *Scheduler) close(h *host, t *task.Task, isPage bool) {
 			signal(s.SaveSoon)
 		}
 	}
-	if t.Kind == task.Errand {
+	switch t.Kind {
+	case task.Errand:
 		s.errands--
-	} else if t.Kind == task.Queued {
+	case task.Queued:
 		s.release(h, t, isPage)
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/autothrottle/autothrottle/internal/engine/credentials"
 	"github.com/autothrottle/autothrottle/internal/engine/result"
+	"github.com/autothrottle/autothrottle/internal/engine/retry"
 	"github.com/autothrottle/autothrottle/internal/engine/scheduler"
 	"github.com/autothrottle/autothrottle/internal/engine/task"
 	"github.com/autothrottle/autothrottle/internal/web/form"
@@ -36,8 +37,8 @@ type Options struct {
 	task.Stopper
 	Keeper    *credentials.Keeper
 	Scheduler *scheduler.Scheduler
-	Restart   func(*task.Task) task.Next // sends a task back to its first URL
-	Login     Login                      // with a canonical URL; zero if the crawl cannot sign itself in
+	Targets   *retry.Targets
+	Login     Login // with a canonical URL; zero if the crawl cannot sign itself in
 }
 
 // A Guard watches over a crawl's sessions. It is safe for concurrent use.
@@ -251,5 +252,5 @@ func (g *Guard) renew(t *task.Task, sure bool) (again task.Next, ok bool) {
 		g.fruitless++
 		t.SignIns++
 	}
-	return g.Restart(t), true
+	return g.Targets.Restart(t, g.Scheduler.Keys.Of), true
 }
