@@ -2,8 +2,8 @@ package maincontent
 
 import "golang.org/x/net/html/atom"
 
-// The prices, in words, of a box going another way than its parent. The score
-// hardly depends on them, so they are set high, which keeps text whole.
+// The prices, in words, of a box going another way than its parent. Inside
+// the content the score hardly depends on them, so they are set high, which keeps text whole.
 const (
 	regionIsland   = 2   // keeping a region in one that is dropped
 	flowIsland     = 25  // keeping a paragraph without its neighbours
@@ -11,8 +11,8 @@ const (
 	flowHole       = 30  // dropping a paragraph or a figure
 	structuredHole = 100 // dropping code, a table or a notice
 
-	edgeDiscount = 0.1 // on a hole before or after all of the parent's content, where bylines and share rows are
-	linkDiscount = 0.2 // on a hole that is mostly links
+	edgeDiscount = 0.05 // on a hole before or after all of the parent's content, where bylines and share rows are
+	linkDiscount = 0.1  // on a hole that is mostly links
 )
 
 const (

@@ -240,7 +240,7 @@ func (f *Features) addBlock(r *Row, i int32) {
 	r.add("blockLength", alike.words/alike.blocks)
 }
 
-var landmarkNames = []string{"main", "article", "nav", "header", "footer", "aside", "form", "item", "quote", "figure", "concealed", "furniture"}
+var landmarkNames = []string{"main", "article", "nav", "header", "footer", "aside", "form", "item", "quote", "figure", "concealed", "articleBody", "furniture"}
 
 func (f *Features) addPlace(r *Row, i int32) {
 	b, at, page := &f.boxes[i], &f.places[i], &f.boxes[0].all
@@ -250,11 +250,13 @@ func (f *Features) addPlace(r *Row, i int32) {
 	}
 	r.group = ""
 	r.add("outsideMain", one(f.marked&^b.within&inMain != 0))
+	r.add("outsideArticleBody", one(f.marked&^b.within&inArticleBody != 0))
 	r.add("position", at.wordsBefore/page.words)
 	r.add("wordsAfter", page.words-at.wordsBefore-b.own.words)
 	r.add("sinceHeading", at.wordsBefore-f.places[b.heading].wordsBefore)
 	r.group = "headline."
 	r.add("distance", at.wordsBefore-f.places[f.headline].wordsBefore)
+	r.add("sharedArticle", one(f.headline > 0 && f.boxes[at.withHeadline].within&inArticle != 0))
 	r.add("sharedBox", f.boxes[at.withHeadline].all.words/page.words)
 }
 

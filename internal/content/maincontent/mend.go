@@ -4,21 +4,23 @@ import "slices"
 
 // mend corrects a choice that was made by counting words, where a reader would miss or mind even a few.
 func (f *Features) mend(keep []bool) {
-	f.fillFlows(keep)
 	if f.headline > 0 && f.boxes[f.headline].isHeadline() {
 		keep[f.headline] = true
+		f.keepLead(keep)
 	}
+	f.fillFlows(keep)
 	f.keepHeadings(keep)
+	f.keepBylines(keep)
 	if f.kind&isThread != 0 {
 		f.keepAuthors(keep)
 	}
 	f.dropBanners(keep)
 }
 
-// fillFlows keeps the plain text that lies between two kept paragraphs of one parent, whatever it is called.
+// fillFlows keeps the plain text that lies between two kept paragraphs of one parent, or its headline and one, whatever it is called.
 func (f *Features) fillFlows(keep []bool) {
 	for parent := range int32(len(f.boxes)) {
-		first, last := f.firstAndLast(parent, func(child int32) bool { return keep[child] && f.boxes[child].own.prose > 0 })
+		first, last := f.firstAndLast(parent, func(child int32) bool { return keep[child] && (f.boxes[child].own.prose > 0 || child == f.headline) })
 		for child := range f.children(parent) {
 			if first < child && child < last && f.isPlainText(child) {
 				for i := child; i < f.boxes[child].end; i++ {
@@ -38,6 +40,19 @@ func (f *Features) isPlainText(i int32) bool {
 // isHeadline tells a heading that names the page from a logo that leads home.
 func (b *box) isHeadline() bool {
 	return b.own.linked < b.own.words || b.within&(inMain|inArticle) != 0
+}
+
+// keepLead keeps the paragraph right under the headline, which often stands apart from the rest.
+func (f *Features) keepLead(keep []bool) {
+	k, _ := slices.BinarySearch(f.Blocks, f.headline)
+	if k+1 == len(f.Blocks) {
+		return
+	}
+	lead := f.Blocks[k+1]
+	b := &f.boxes[lead]
+	if b.all.blocks == 1 && f.isPlainText(lead) && (b.endsInStop || b.own.dates == 0) && b.within&(inNav|inFigure|inAside|inForm|inAuthor) == 0 && f.holds(f.boxes[f.headline].outer, lead) {
+		keep[lead] = true
+	}
 }
 
 // keepHeadings keeps the heading of text that is kept, even if it reads "Share" or "Comments".
@@ -63,6 +78,26 @@ func (f *Features) keepAuthors(keep []bool) {
 		case keep[i] && b.own.prose > 0 && author >= 0:
 			keep[f.Blocks[author]] = keep[f.Blocks[author]] || k-author <= reach
 			author = -1
+		}
+	}
+}
+
+// keepBylines keeps the line with a name and a date above each of a series of posts.
+func (f *Features) keepBylines(keep []bool) {
+	const longest, reach = 16, 8 // in words, and in blocks before the post
+	byline := -1
+	for k, i := range f.Blocks {
+		b := &f.boxes[i]
+		switch {
+		case byline >= 0 && (k-byline > reach || !f.holds(f.series[f.Blocks[byline]].item, i)):
+			byline = -1
+		case byline >= 0 && keep[i] && b.level == 0:
+			keep[f.Blocks[byline]], byline = true, -1
+			continue
+		}
+		isByline := b.own.dates > 0 && b.own.links > 0 && b.own.linked < b.own.words && b.own.words <= longest
+		if isByline && byline < 0 && !keep[i] && f.series[i].item > 0 {
+			byline = k
 		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // A landmark is a set of kinds of element that say what they hold.
-type landmark uint16
+type landmark uint32
 
 const (
 	inMain landmark = 1 << iota
@@ -23,7 +23,8 @@ const (
 	inQuote
 	inFigure
 	inConcealed
-	inFurniture // by its class or id, as are those below
+	inArticleBody // by its itemprop
+	inFurniture   // by its class or id, as are those below
 	inMargin
 	inContent
 	inAuthor
@@ -31,7 +32,8 @@ const (
 )
 
 var landmarks = map[string]landmark{
-	"main": inMain, "article": inArticle | inContent, "nav": inNav, "navigation": inNav, "search": inNav, "header": inHeader,
+	"main": inMain, "article": inArticle | inContent, "nav": inNav, "navigation": inNav, "search": inNav, "menu": inNav, "menubar": inNav,
+	"header": inHeader,
 	"banner": inHeader, "footer": inFooter, "contentinfo": inFooter, "aside": inAside, "complementary": inAside,
 	"form": inForm, "li": inItem, "dl": inItem, "blockquote": inQuote, "figure": inFigure,
 }
@@ -55,6 +57,9 @@ var namedLandmarks = func() map[string]landmark {
 
 func landmarkOf(n *html.Node, within landmark) landmark {
 	own := landmarks[n.Data] | landmarks[Attr(n, "role")]
+	if strings.Contains(Attr(n, "itemprop"), "articleBody") {
+		own |= inArticleBody
+	}
 	for class := range strings.FieldsSeq(Attr(n, "class")) {
 		own |= namedLandmark(class) &^ inContent
 	}
@@ -96,7 +101,7 @@ func (r *reading) link() {
 			own |= inConcealed
 		}
 		if r.isWrapper(b) {
-			own, b.names = own&(inMain|inArticle|inContent), span{}
+			own, b.names = own&(inMain|inArticle|inArticleBody|inContent), span{}
 		}
 		b.within, b.heading, b.outer = parent.within|own, heading, b.parent
 		if own&inMain != 0 { // what is around it was left open, or is named for another part of it

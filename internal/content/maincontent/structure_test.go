@@ -60,7 +60,7 @@ func TestClutterIsKnownByItsShape(t *testing.T) {
 		"share row":  `<span>STRAY</span>` + strings.Repeat(`<a href="https://s#.test/?u=https%3A%2F%2Fh.test">STRAY</a> `, 4),
 		"newsletter": `<h3>STRAY TITLE</h3><p>STRAY TEXT<form><input type=email><button>STRAY</button></form>`,
 		"comments": `<h3>STRAY 4</h3>` + strings.Repeat(`<div><div><img src=#.png><b>STRAY #</b> <time>3.4.2021 14:05</time></div><p>STRAY # TEXT</p><a href=?r=#>STRAY</a></div>`, 4) +
-			`<form><p>STRAY TEXT</p><textarea></textarea><input></form>`,
+			`<form><p>STRAY TEXT</p><textarea name=t></textarea><input></form>`,
 	} {
 		article := `<h1>KEEP TITLE</h1>` + paragraphs + paragraphs
 		t.Run(name+" after the article", func(t *testing.T) {
@@ -75,4 +75,21 @@ func TestClutterIsKnownByItsShape(t *testing.T) {
 func TestAListingKeepsItsTeasers(t *testing.T) {
 	inEachLanguage(t, menu+`<main><h1>KEEP TITLE</h1>`+
 		strings.Repeat(`<div><a href=/a#><img src=#.jpg></a><h2><a href=/a#>KEEP # TITLE</a></h2><p>KEEP # TEXT</div>`, 12)+`</main>`+menu)
+}
+
+func TestTheLeadIsKept(t *testing.T) {
+	inEachLanguage(t, menu+`<article><header><h1>KEEP TITLE</h1><p class=teaser>KEEP TEXT</p></header><div>`+paragraphs+paragraphs+`</div></article>`+menu)
+}
+
+func TestPostsKeepTheirBylines(t *testing.T) {
+	post := `<div class=entry><div class=header><a href=/u>KEEP</a> on <time>2021-04-03</time></div><div class=body><p>KEEP # TEXT TEXT TEXT</div></div>`
+	inEachLanguage(t, menu+`<main><h1>KEEP TITLE</h1>`+strings.Repeat(post, 4)+`</main>`+menu)
+}
+
+func TestALogoBeforeTheContentIsDropped(t *testing.T) {
+	doc := parse(t, `<p><a href=/><img src=logo.png></a></p><h1>Tides</h1><p><a href=big.png><img src=small.png></a><p>`+sentences["English"])
+	changes, logo := Find(doc, NewView(doc, nil, nil)), doc.FirstChild.LastChild.FirstChild
+	if keep, isChange := changes[logo]; keep || !isChange || !changes[doc] || len(changes) != 2 {
+		t.Errorf("got %v, want the whole page but for its logo", changes)
+	}
 }
