@@ -20,7 +20,7 @@ func (f *Features) mend(keep []bool) {
 // fillFlows keeps the plain text that lies between two kept paragraphs of one parent, or its headline and one, whatever it is called.
 func (f *Features) fillFlows(keep []bool) {
 	for parent := range int32(len(f.boxes)) {
-		first, last := f.firstAndLast(parent, func(child int32) bool { return keep[child] && (f.boxes[child].own.prose > 0 || child == f.headline) })
+		first, last := f.firstAndLast(parent, func(child int32) bool { return keep[child] && (f.boxes[child].isParagraph() || child == f.headline) })
 		for child := range f.children(parent) {
 			if first < child && child < last && f.isPlainText(child) {
 				for i := child; i < f.boxes[child].end; i++ {
@@ -31,10 +31,15 @@ func (f *Features) fillFlows(keep []bool) {
 	}
 }
 
+// isParagraph reports whether a box is prose, or only wraps one block of it.
+func (b *box) isParagraph() bool { return b.own.prose > 0 || b.all.prose > 0 && b.all.blocks == 1 }
+
 // isPlainText reports whether a box is there to be read: it asks for nothing, and does not mainly lead elsewhere.
 func (f *Features) isPlainText(i int32) bool {
+	const shortestSentence = 5 // words
 	all := &f.boxes[i].all
-	return all.prose > 0 && 3*all.linked < all.words && all.controls+all.shares+all.linkedImages == 0 && f.series[i].teaserWords == 0
+	hasSentence := all.prose > 0 || all.words >= shortestSentence && all.images == 0 && f.boxes[f.boxes[i].end-1].endsInStop
+	return hasSentence && 3*all.linked < all.words && all.controls+all.shares+all.linkedImages == 0 && f.series[i].teaserWords == 0
 }
 
 // isHeadline tells a heading that names the page from a logo that leads home.

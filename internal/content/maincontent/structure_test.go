@@ -40,7 +40,7 @@ func TestTextBetweenParagraphsIsKeptWhateverItIsCalled(t *testing.T) {
 	for _, name := range []string{"sidebar", "related", "promo", "share-box", "comments", "footer", "widget"} {
 		t.Run(name, func(t *testing.T) {
 			box := `<div class=` + name + `><p><b>KEEP TITLE</b><p>KEEP TEXT TEXT</div>`
-			inEachLanguage(t, `<meta property=og:type content=article>`+menu+`<div><h1>KEEP TITLE</h1>`+paragraphs+box+paragraphs+`</div>`+menu)
+			inEachLanguage(t, `<meta property=og:type content=article>`+menu+`<div><h1>KEEP TITLE</h1>`+paragraphs+box+paragraphs+`<div class=`+name+`>KEEP TITLE TITLE.</div>`+paragraphs+`</div>`+menu)
 		})
 	}
 }

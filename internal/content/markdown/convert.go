@@ -138,7 +138,7 @@ func (c *converter) generic(n *html.Node, x context) {
 		c.image(n, x)
 	case n.DataAtom == atom.Blockquote && c.cellStart == 0:
 		c.within("> ", "> ", func() { c.children(n, x) })
-	case n.DataAtom == atom.Button && (x.inHeading || !c.isEmpty() || hasOwnText(n.Parent)):
+	case n.DataAtom == atom.Button && (x.inHeading || !c.isEmpty() || precedesText(n)):
 		c.children(n, x)
 	case maincontent.IsBlock(n):
 		c.division(n, x)

@@ -274,6 +274,9 @@ func BenchmarkGrowth(b *testing.B) {
 		{"items", "<ul>", "<li><a href=x>word</a>"},
 		{"lines", "", "- word<br>"},
 		{"labels", "", "<label>a</label><label>b</label>."},
+		{"readings", "<ruby>", "a<rt>b</rt>"},
+		{"buttons", "", "<button>/a</button>"},
+		{"posts", "", "<div><a href=u>me</a> 2020<p>" + long + "</div>"},
 		{"quotes", "", strings.Repeat("<blockquote>word", 10)},
 	} {
 		for _, n := range []int{3000, 30000} {

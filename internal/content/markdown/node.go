@@ -83,3 +83,9 @@ func hasOwnText(n *html.Node) bool {
 	}
 	return false
 }
+
+// precedesText reports whether text comes right after n.
+func precedesText(n *html.Node) bool {
+	next := n.NextSibling
+	return next != nil && next.Type == html.TextNode && strings.TrimSpace(next.Data) != ""
+}

@@ -1,6 +1,7 @@
 package markdown
 
 import (
+	"strings"
 	"unicode"
 	"unicode/utf8"
 
@@ -10,7 +11,7 @@ import (
 
 // ruby writes a word whole and then its reading in brackets, also where each letter has its own.
 func (c *converter) ruby(n *html.Node, x context) {
-	reading := ""
+	var reading strings.Builder
 	for child := range n.ChildNodes() {
 		part, isShort := "", false
 		if child.DataAtom == atom.Rt || child.Data == "rtc" {
@@ -20,13 +21,13 @@ func (c *converter) ruby(n *html.Node, x context) {
 		case !isShort:
 			c.node(child, x)
 		case c.view.Hides(child):
-		case reading != "" && unicode.Is(unicode.Latin, first):
-			reading += " " + part
+		case reading.Len() > 0 && unicode.Is(unicode.Latin, first):
+			reading.WriteString(" " + part)
 		default:
-			reading += part
+			reading.WriteString(part)
 		}
 	}
-	if reading != "" {
-		c.literal("("+reading+")", x)
+	if reading.Len() > 0 {
+		c.literal("("+reading.String()+")", x)
 	}
 }
