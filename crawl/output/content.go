@@ -25,8 +25,8 @@ type content struct {
 	convert crawl.MarkdownConfig
 	trees   map[string]*tree // by folder
 
-	noIndex, tooBig atomic.Int64 // pages that gave no Markdown, by why
-	spared          atomic.Int64 // files that were not pruned
+	noIndex, tooBig, documents atomic.Int64 // pages that gave no Markdown, by why
+	spared                     atomic.Int64 // files that were not pruned
 }
 
 func newContent(o Options, convert crawl.MarkdownConfig) (c *content, err error) {
@@ -96,7 +96,7 @@ func (c *content) take(p *crawl.Page) error {
 	if p.Status >= http.StatusMultipleChoices || p.IsStub() {
 		return nil
 	}
-	hasRows, hasMarkdown := c.fields.reads(p), c.Markdown && !p.NoIndex
+	hasRows, hasMarkdown := c.fields.reads(p), c.Markdown && !p.NoIndex && !isDocument(&p.Record)
 	if c.Markdown && p.NoIndex {
 		c.noIndex.Add(1)
 	}
@@ -186,6 +186,7 @@ func (c *content) warnings() []string {
 		}
 	}
 	add(&c.noIndex, "page", "no Markdown from N marked noindex (--ignore-robots-tags takes it)")
+	add(&c.documents, "document", "no Markdown from N in PDF or another format that is not converted (--download saves them)")
 	add(&c.tooBig, "page", "no Markdown from N "+pastTreeLimit)
 	add(&c.spared, "file", "--prune has left N that someone else has changed")
 	return warnings

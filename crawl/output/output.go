@@ -73,7 +73,7 @@ func New(cfg crawl.Config, o Options) (*Crawler, error) {
 	}
 	c := &Crawler{options: o, content: content, shared: cfg.Job != nil}
 	cfg.Resume = both(c.open, cfg.Resume)
-	cfg.OnRecord = both(c.write, cfg.OnRecord)
+	cfg.OnRecord = both(c.write, both(content.countDocument, cfg.OnRecord))
 	cfg.Checkpoint = func() ([]byte, error) {
 		mark, err := c.writer.checkpoint()
 		return mark, failed(err)

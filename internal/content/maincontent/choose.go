@@ -117,6 +117,8 @@ func (f *Features) holeCost(i int32, isBetween bool) float32 {
 		cost = flowHole
 	case b.within&(inFooter|inForm) != 0 || f.isOutside(b) || f.hasSuspectName(i):
 		return 0
+	case b.tag == atom.Li: // a list is kept or dropped whole, rather than cut short
+		return flowHole
 	case b.isFlow():
 		cost = flowHole
 	}

@@ -3,7 +3,7 @@ package maincontent
 const shortestArticle = 100 // words; a forum has fewer above its first post
 
 // findClutter returns for each box whether it lies in one of the things that sites put around their text, and that
-// look the same in any language: the footer, a share row, a form to sign up or reply, or teasers or comments after an article.
+// look the same in any language: the footer, a pager, a share row, a form to sign up or reply, or teasers or comments after an article.
 func (f *Features) findClutter(chances []float32) []bool {
 	var article float32 // the words of likely prose outside teasers
 	var articleStart, articleEnd int32
@@ -24,7 +24,7 @@ func (f *Features) findClutter(chances []float32) []bool {
 		isMinor := b.all.words < article && !f.holds(i, f.headline) && b.all.code == 0
 		isFooter := b.within&inFooter != 0 && f.marked&^b.within&inMain != 0
 		clutter[i] = clutter[b.parent] || opening > shortestArticle && f.isCommentThread(i, articleStart) ||
-			isMinor && (isFooter || b.isShareRow() || b.isSignUp() || i > articleEnd && f.isTeaserList(i, article))
+			isMinor && (isFooter || b.isPager() || b.isShareRow() || b.isSignUp() || i > articleEnd && f.isTeaserList(i, article))
 	}
 	return clutter
 }
