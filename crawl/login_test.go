@@ -100,7 +100,6 @@ func TestLoginOutlastsItsSessions(t *testing.T) {
 			t.Run(fmt.Sprint(name, workers), func(t *testing.T) {
 				inWeb(t, func(t *testing.T, w *web) {
 					newClub(w, 40, 15, turnAway)
-					w.on("a.test/door", html(strings.Replace(signInForm, "Sign in", "Door", 1)+`<a href=/logout>out</a>`))
 					o := w.crawl(crawl.Config{Login: ann, Concurrency: workers, Throttle: fixed(0, workers)}, "a.test/")
 					equal(t, "private pages", o.titled("doc"), 40)
 					equal(t, "unanswered", o.Unanswered, 0)
@@ -234,14 +233,49 @@ func TestSpiderThatSignsInLeavesActionsAlone(t *testing.T) {
 	})
 }
 
-func TestSigningInLaterLeavesQueuedActionsAlone(t *testing.T) {
-	inWeb(t, func(t *testing.T, w *web) {
-		w.on("a.test/", html(`<a href=/a>a</a><a href=/logout>x</a><a href=/b>Sign out</a><a href=/c data-confirm=Sure?>x</a>`))
-		cfg := crawl.Config{State: t.TempDir(), MaxPages: 1}
-		w.crawl(cfg, "a.test/")
-		cfg.MaxPages, cfg.Header = 0, http.Header{"Authorization": {"Bearer T"}}
-		o := w.crawl(cfg, "a.test/")
-		o.wantURLs("a.test/a")
-		equal(t, "left alone", o.Cut[crawl.LimitActions], 3)
-	})
+func TestSigningInLaterLeavesKnownActionsAlone(t *testing.T) {
+	for name, c := range map[string]struct{ first, then crawl.Config }{
+		"resumed":   {first: crawl.Config{MaxPages: 1}},
+		"refreshed": {then: crawl.Config{Refresh: true}},
+		"retried":   {then: crawl.Config{RetryFailed: true}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWeb(t, func(t *testing.T, w *web) {
+				w.on("a.test/", html(`<a href=/a>a</a><a href=/logout>x</a><a href=/b>Sign out</a><a href=/c data-confirm=Sure?>x</a><a href=/d>Delete</a>`))
+				w.on("a.test/d", page("d"))
+				c.first.State = t.TempDir()
+				w.crawl(c.first, "a.test/")
+				c.then.State, c.then.Header = c.first.State, http.Header{"Authorization": {"Bearer T"}}
+				w.crawl(c.then, "a.test/")
+				asked := map[string]bool{}
+				for _, v := range w.asked("*") {
+					asked[v.url] = asked[v.url] || v.header.Get("Authorization") != ""
+				}
+				for _, path := range []string{"a", "logout", "b", "c", "d"} {
+					equal(t, "signed in at /"+path, asked["a.test/"+path], path == "a")
+				}
+			})
+		})
+	}
+}
+
+// A site that hides its pages behind a 404 shows only by its links that the session is over.
+func TestRefreshWithAnEndedSessionCallsNothingGone(t *testing.T) {
+	for name, cookies := range map[string][]*http.Cookie{"ended": {{Domain: "a.test", Name: "sid", Value: "1"}}, "missing": nil} {
+		t.Run(name, func(t *testing.T) {
+			inWeb(t, func(t *testing.T, w *web) {
+				c := newClub(w, 5, 100, status(404))
+				cfg := crawl.Config{State: t.TempDir(), Cookies: []*http.Cookie{{Domain: "a.test", Name: "sid", Value: c.begin("1")}}}
+				equal(t, "gaps of the first run", len(w.crawl(cfg, "a.test/").Incomplete), 0)
+				c.lifetime, cfg.Cookies, cfg.Refresh = 0, cookies, true
+				c.begin("1")
+				for range 2 {
+					o := w.crawl(cfg, "a.test/")
+					_, signedOut := o.Incomplete[crawl.GapSignedOut]
+					equal(t, "signed out", signedOut, true)
+					equal(t, "gone", o.Changes[crawl.Gone], 0)
+				}
+			})
+		})
+	}
 }

@@ -52,7 +52,7 @@ func (k *Keeper) Fields(fields []fetch.Field, t *task.Task) []fetch.Field {
 	if byBrowser(t) {
 		return withCookies(fields, t.Waiter.Cookies)
 	}
-	return withCookies(fields, k.cookiesFor(u, func() fetch.Use { return k.use(t) }))
+	return withCookies(fields, k.cookiesFor(u, t))
 }
 
 // speaksForUser reports whether a document of this origin may send the user's headers to u.

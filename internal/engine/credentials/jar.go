@@ -13,12 +13,13 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/autothrottle/autothrottle/internal/engine/frontier"
+	"github.com/autothrottle/autothrottle/internal/engine/task"
 	"github.com/autothrottle/autothrottle/internal/net/fetch"
 )
 
 type jar interface {
-	// cookiesFor returns the value of the Cookie header for u.
-	cookiesFor(u string, use func() fetch.Use) string
+	// cookiesFor returns the value of the Cookie header for t's request to u.
+	cookiesFor(u string, t *task.Task) string
 	// store keeps the cookies that a response from u sets.
 	store(u string, header http.Header)
 	// SiteCookies returns the cookies of u's site. A Domain begins with a dot if it is for subdomains too.
@@ -110,8 +111,11 @@ func (j *ownJar) put(site string, cookies []fetch.Cookie) error {
 	return j.o.Frontier.Put(cookieTable, site, stored)
 }
 
-func (j *ownJar) cookiesFor(u string, use func() fetch.Use) string { return j.Header(u, use) }
-func (j *ownJar) store(u string, header http.Header)               { j.Store(u, header) }
+func (j *ownJar) cookiesFor(u string, t *task.Task) string {
+	return j.Header(u, func() fetch.Use { return j.o.use(t) })
+}
+
+func (j *ownJar) store(u string, header http.Header) { j.Store(u, header) }
 
 func (j *ownJar) SetCookie(c *http.Cookie) {
 	if !Unsendable(c) {
@@ -143,7 +147,7 @@ type callersJar struct{ http.CookieJar }
 
 func (callersJar) saveCookies() error { return nil }
 
-func (j callersJar) cookiesFor(u string, _ func() fetch.Use) string {
+func (j callersJar) cookiesFor(u string, _ *task.Task) string {
 	request := http.Request{Header: http.Header{}}
 	for _, cookie := range j.SiteCookies(u) {
 		request.AddCookie(cookie)

@@ -35,11 +35,13 @@ func (r *Reader) readLinks(t *task.Task, page *Page, scanned *htmlscan.Page, nof
 		page.Err = errTooManyLinks
 	}
 	var met RecentLinks
+	// By the time that a link's turn comes, a later run or the caller's form may have signed the crawl in.
+	maySignIn := r.Credentials.Durable || r.OnPage != nil
 	for _, link := range r.Chooser.choose(page, scanned.Links) {
 		if r.goal.Follows(link.Kind) && !r.holdsBack(page, scanned, link, nofollow) && !met.Repeats(link.URL) {
 			known := len(r.found)
-			// The crawl may be signed in by the time that the link's turn comes.
-			if r.consider(t, page.Base, link.URL); len(r.found) > known && r.found[known].Payload == nil && credentials.MarksAction(r.link, scanned, link) {
+			r.consider(t, page.Base, link.URL)
+			if maySignIn && len(r.found) > known && r.found[known].Payload == nil && credentials.MarksAction(r.link, scanned, link) {
 				r.found[known].Payload = task.Detail{Acts: true}.Payload()
 			}
 		}

@@ -114,7 +114,8 @@ func (g *Guard) Check(t *task.Task, a *task.Answer, next task.Next) task.Next {
 	if isHTML, _ := task.DeclaresHTML(a.ContentType()); isHTML && a.Streamed == nil {
 		page, _ = a.Body(g.Ctx) // the reader reports a failure
 	}
-	if g.ShowsForm(t, t.URL, page) {
+	// In a live session, a form at the very URL that was asked for is that URL's own page.
+	if g.ShowsForm(t, t.URL, page) && (t.Hops > 0 || a.Status != http.StatusOK || !g.hasWitness(t) || g.hasEnded(t, a)) {
 		return task.EndAs(result.SignedOut, result.ErrSignedOut)
 	}
 	if g.Keeper.SignedInAt([]byte(t.URL)) && g.doubts(t, a, page) && g.hasEnded(t, a) {

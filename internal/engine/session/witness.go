@@ -30,6 +30,12 @@ func (g *Guard) witnessAt(u string) *witness {
 	return g.witnesses[site]
 }
 
+func (g *Guard) hasWitness(t *task.Task) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.witnessAt(t.FirstURL()).signOut != ""
+}
+
 func hides(status int) bool {
 	return status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusNotFound || status == http.StatusGone
 }

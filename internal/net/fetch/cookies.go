@@ -236,7 +236,7 @@ func (c *Cookie) expired(now time.Time) bool { return !c.Expires.IsZero() && !c.
 
 func (s *siteCookies) store(c Cookie, given bool) {
 	c.Domain = strings.ToLower(strings.TrimPrefix(c.Domain, "."))
-	if c.Domain != "" && !(within(c.Host, c.Domain) && within(c.Domain, Site(c.Host))) {
+	if c.Domain != "" && (!within(c.Host, c.Domain) || !within(c.Domain, Site(c.Host))) {
 		return
 	}
 	if _, err := netip.ParseAddr(c.Domain); err == nil {
@@ -257,6 +257,9 @@ func (s *siteCookies) store(c Cookie, given bool) {
 		s.all[i] = held
 	} else {
 		s.all = append(s.all, held)
+	}
+	if given {
+		return
 	}
 	// The deletion of a given cookie is kept, since a later run is given it again.
 	now := time.Now()
