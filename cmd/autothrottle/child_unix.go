@@ -3,14 +3,17 @@
 package main
 
 import (
+	"io"
 	"os"
 	"os/exec"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 )
 
 var passedSignals = []os.Signal{syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2}
+
+func asksToStop(s os.Signal) bool {
+	return s == syscall.SIGINT || s == syscall.SIGQUIT || s == syscall.SIGTERM
+}
 
 // relate prepares child so that each signal reaches it once, and returns what
 // passes one on. Scrapy, for one, takes a second Ctrl-C to mean "drop everything".
@@ -23,18 +26,48 @@ func relate(child *exec.Cmd) (send func(os.Signal)) {
 		child.SysProcAttr.Setpgid = true
 		return func(s os.Signal) {
 			to := child.Process.Pid
-			if s == syscall.SIGINT || s == syscall.SIGQUIT || s == syscall.SIGTERM {
+			if asksToStop(s) {
 				to = -to // and so to the programs that a script has started
 			}
 			_ = syscall.Kill(to, s.(syscall.Signal)) // it may have ended
 		}
 	}
+	_ = terminal.Close()
 	// To read the terminal it must stay in our group, where Ctrl-C reaches it without us.
+	current := startWitness()
 	return func(s os.Signal) {
-		foreground, _ := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
-		ours, _ := unix.Getpgid(0)
-		if typed := foreground == ours && (s == syscall.SIGINT || s == syscall.SIGQUIT); !typed {
-			_ = child.Process.Signal(s)
+		if asksToStop(s) {
+			asked := current
+			if current = startWitness(); asked.saw(s) {
+				return
+			}
 		}
+		_ = child.Process.Signal(s)
 	}
+}
+
+// A witness is an idle process in our group. Go does not say who sent a signal,
+// but one that the witness got too went to the whole group, and not to us alone.
+type witness struct {
+	shell *exec.Cmd
+	input io.Closer
+}
+
+// startWitness returns nil on a system without a shell.
+func startWitness() *witness {
+	shell := exec.Command("/bin/sh", "-c", `trap 'exit 1' INT QUIT TERM; trap '' HUP USR1 USR2; read line; exit 0`)
+	input, err := shell.StdinPipe() // which also ends it when we end
+	if err != nil || shell.Start() != nil {
+		return nil
+	}
+	return &witness{shell, input}
+}
+
+// saw ends the witness, and reports whether s had reached it.
+func (w *witness) saw(s os.Signal) bool {
+	if w == nil {
+		return s != syscall.SIGTERM // the others have keys
+	}
+	_ = w.input.Close()
+	return w.shell.Wait() != nil
 }
