@@ -88,9 +88,7 @@ func (o *childOptions) supervise(r *relay, child *exec.Cmd) (_ exitStatus, err e
 		stop = r.showTable()
 	}
 	_ = child.Wait() // its state says the same
-	now, cancel := context.WithCancel(context.Background())
-	cancel()
-	r.proxy.Close(now)
+	r.drain()
 	stop()
 
 	if counts := r.proxy.Counts(); counts.Requests > 0 {
@@ -124,7 +122,7 @@ func startFor(r *relay) (env []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	env = os.Environ()
+	env, r.sharesEnvironment = os.Environ(), true
 	for _, v := range variables {
 		env = append(env, v.Name+"="+v.Value)
 	}

@@ -57,8 +57,12 @@ func (o *fetchOptions) paceFlags(f *pflag.FlagSet) {
 	c := &o.config
 	o.throttleFlags(f)
 	o.pacing.RegisterConcurrency(f, fmt.Sprintf("at most `N` requests in flight over all hosts (default %d)", crawl.DefaultConcurrency))
-	f.Var((*tuning.Bandwidth)(&c.MaxBandwidth), "max-bandwidth", "cap the download over all hosts, as in 2MB/s")
-	f.Var((*tuning.Bandwidth)(&c.MaxHostBandwidth), "max-bandwidth-per-host", "cap the download from each host")
+	bandwidthFlags(f, &c.MaxBandwidth, &c.MaxHostBandwidth)
+}
+
+func bandwidthFlags(f *pflag.FlagSet, total, perHost *int64) {
+	f.Var((*tuning.Bandwidth)(total), "max-bandwidth", "cap the download over all hosts, as in 2MB/s")
+	f.Var((*tuning.Bandwidth)(perHost), "max-bandwidth-per-host", "cap the download from each host")
 }
 
 func (o *fetchOptions) requestFlags(f *pflag.FlagSet) {

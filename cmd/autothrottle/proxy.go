@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -12,8 +11,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -26,8 +23,6 @@ const (
 	defaultProxyAddress = "127.0.0.1:8377"
 	// The password is no flag, since other users can read a command line.
 	passwordVariable = "AUTOTHROTTLE_PROXY_PASSWORD"
-	// drainTime is what the requests under way get of flushTime.
-	drainTime = time.Second
 )
 
 // A password is written into URLs as it is.
@@ -72,9 +67,7 @@ func (o *proxyOptions) run(cmd *cobra.Command, _ []string) error {
 	if err = o.start(r); err == nil {
 		stop := r.showTable()
 		<-cmd.Context().Done()
-		ctx, cancel := context.WithTimeout(context.Background(), drainTime)
-		defer cancel()
-		r.proxy.Close(ctx)
+		r.drain()
 		stop()
 		r.summarize()
 	}
@@ -132,7 +125,7 @@ func (o *proxyOptions) bind(r *relay) (net.Listener, error) {
 		return nil, usageErrorf("--listen: other machines can reach %s, so it needs a password in %s", address, passwordVariable)
 	}
 	listener, err := net.ListenTCP("tcp", addr)
-	if errors.Is(err, syscall.EADDRINUSE) && o.listen == "" {
+	if err != nil && o.listen == "" {
 		r.display.Println("warning: " + address + " is taken, so this proxy has another port; --listen chooses one that lasts")
 		listener, err = net.ListenTCP("tcp", &net.TCPAddr{IP: addr.IP})
 	}

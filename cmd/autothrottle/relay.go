@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,14 +26,24 @@ import (
 	"github.com/autothrottle/autothrottle/internal/net/proxy"
 )
 
-const defaultMaxWaiting = 5000
+const (
+	defaultMaxWaiting = 5000
+	defaultMaxWait    = 10 * time.Minute // the throttle's own
+	// drainTime is what the requests under way get of flushTime.
+	drainTime = time.Second
+)
 
 // relayOptions holds the flags that run and proxy share.
-type relayOptions struct{ paceOptions }
+type relayOptions struct {
+	paceOptions
+	bandwidth, hostBandwidth int64
+}
 
 func (o *relayOptions) flags(cmd *cobra.Command, more ...func(*pflag.FlagSet)) {
 	flagGroup(cmd, "Pace (the default policy is adaptive)", func(f *pflag.FlagSet) {
 		o.throttleFlags(f)
+		o.pacing.RegisterConcurrency(f, "at most `N` requests at a time over all hosts, in flight or waiting for their turn")
+		bandwidthFlags(f, &o.bandwidth, &o.hostBandwidth)
 		f.Lookup("max-wait").Usage = "answer 429 to a request that would wait above this `DURATION` (default 10m)"
 		o.maxWaiting = defaultMaxWaiting
 		f.Var((*tuning.Count)(&o.maxWaiting), "max-waiting", "answer 429 while N requests wait for a host; 0 means no limit")
@@ -54,6 +65,8 @@ type relay struct {
 	proxy  *proxy.Proxy // set by start
 	began  time.Time
 	waits  proxy.Waits
+	// sharesEnvironment says that the client would have used our proxy variables itself.
+	sharesEnvironment bool
 
 	warning     sync.Mutex
 	warnings    *rate.Limiter
@@ -63,9 +76,6 @@ type relay struct {
 func (o *relayOptions) newRelay(cmd *cobra.Command) (*relay, error) {
 	// A client that is failing may do so thousands of times.
 	r := &relay{pacer: newPacer(cmd, &o.paceOptions), warnings: rate.NewLimiter(rate.Every(time.Minute), 10)}
-	if given, _ := o.pacing.Resolve(tuning.Adaptive); given.Concurrency > 0 {
-		return nil, usageErrorf("-s CONCURRENT_REQUESTS is for the client to keep; --max-concurrency caps each host")
-	}
 	file, err := loadConfig(o.configFile, cmd)
 	if err == nil {
 		o.tuning, err = o.paceOver(file)
@@ -83,6 +93,10 @@ func (o *relayOptions) newRelay(cmd *cobra.Command) (*relay, error) {
 		return nil, usageError{err}
 	}
 	r.config.Key = slotKeys(cmd.Context(), o.groupBy)
+	r.config.Caps = proxy.Caps{
+		Concurrency: o.tuning.Concurrency, MaxWait: cmp.Or(o.tuning.Settings.MaxWait, defaultMaxWait), MaxWaiting: o.maxWaiting,
+		Bandwidth: o.bandwidth, HostBandwidth: func(key string) int64 { return cmp.Or(file.hosts[key].MaxBandwidth, o.hostBandwidth) },
+	}
 	return r, nil
 }
 
@@ -107,7 +121,7 @@ func slotKeys(ctx context.Context, grouping crawl.Grouping) func(*http.Request) 
 }
 
 func (r *relay) start(listener net.Listener) (err error) {
-	if r.config.NextProxy, err = proxy.NextProxy(listener.Addr().(*net.TCPAddr)); err != nil {
+	if r.config.NextProxy, err = proxy.NextProxy(listener.Addr().(*net.TCPAddr), r.sharesEnvironment); err != nil {
 		return usageError{err}
 	}
 	r.observers = append(r.observers, r.waits.Observe)
@@ -127,6 +141,13 @@ func (r *relay) start(listener net.Listener) (err error) {
 	r.config.Throttle, r.config.OnFailure = r.throttle, r.warn
 	r.began, r.proxy = time.Now(), proxy.Start(listener, r.config)
 	return nil
+}
+
+// drain closes the proxy. It allows a moment, in which a client that has just given up is seen to be gone.
+func (r *relay) drain() {
+	ctx, cancel := context.WithTimeout(context.Background(), drainTime)
+	defer cancel()
+	r.proxy.Close(ctx)
 }
 
 // warn speaks even with --quiet, since a client may show nothing of the failure but a 502.

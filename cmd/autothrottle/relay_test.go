@@ -115,6 +115,7 @@ func TestRunExplainsItself(t *testing.T) {
 		"bad certificate": {"-q --ca-file=", `curl -fs $1`, 22, "--ca-file"},
 		"gave up":         {"--max-rate 1/m", `curl -sS $1; curl -s --max-time 3 $1`, 28, "gave up on 1 request"},
 		"slow by itself":  {"--policy fixed", `for i in 1 2 3 4 5; do curl -sS $1; sleep 0.1; done`, 0, "own settings held the pace down"},
+		"slowed by a cap": {"--policy fixed --concurrency 1 --max-bandwidth-per-host 20B/s", `curl -sS "$1/[1-5]"`, 0, "held by --concurrency or a bandwidth cap"},
 		"slowed by us":    {"--max-rate 2/s", `curl -sS "$1/[1-5]"`, 0, "held at the maximum rate"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -133,6 +134,18 @@ func TestRunGroupsHostsBehindAnExistingProxy(t *testing.T) {
 	defer next.Close()
 	cmd := withoutProxies(t, "http_proxy="+next.URL, "autothrottle", "run", "--group-by", "domain", "curl", "-sS", "http://{a,b}.shop.test/")
 	startCommand(t, cmd).expect(t, 0, " shop.test: ").printed(t, "a.shop.test\nb.shop.test\n")
+}
+
+func TestRunKeepsAnExistingProxyForLoopback(t *testing.T) {
+	t.Parallel()
+	needProgram(t, "curl")
+	serve := func(text string) string {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, text) }))
+		t.Cleanup(server.Close)
+		return server.URL
+	}
+	cmd := withoutProxies(t, "http_proxy="+serve("proxy"), "autothrottle", "run", "curl", "-sS", serve("site"))
+	startCommand(t, cmd).expect(t, 0, "paced 1 request").printed(t, "proxy")
 }
 
 func TestRunPassesOnInputAndExitCode(t *testing.T) {
@@ -176,6 +189,34 @@ print(got, urllib.request.urlopen(sys.argv[1]).status)`
 	for _, end := range ends {
 		end()
 	}
+}
+
+func TestRunInATerminalPassesOnEachSignalOnce(t *testing.T) {
+	t.Parallel()
+	needProgram(t, "python3")
+	const command = `import os, signal, time
+for s in signal.SIGINT, signal.SIGTERM: signal.signal(s, lambda n, _: os.write(1, b"<%d>" % n))
+signal.signal(signal.SIGUSR1, lambda *_: os.write(1, b"."))
+os.write(1, b".")
+time.sleep(60)`
+	// SIGUSR1 marks the end of each step, since it is passed on after the signal before it.
+	const terminal = `import os, pty, re, signal, sys, time
+pid, tty = pty.fork()
+if pid == 0: os.execvp("autothrottle", ["autothrottle", "run", "python3", "-c", sys.argv[1]])
+signal.alarm(50)
+def until(end):
+    text = b""
+    while end not in text: text += os.read(tty, 100)
+    return text
+until(b".")
+for send in (lambda: os.write(tty, b"\x03"), lambda: os.kill(pid, 2), lambda: os.killpg(pid, 15), lambda: os.kill(pid, 15), lambda: os.write(tty, b"\x03")):
+    send()
+    text = until(b">")
+    time.sleep(0.2)
+    os.kill(pid, signal.SIGUSR1)
+    print(*map(int, re.findall(rb"<(\d+)>", text + until(b"."))), end=";")
+os.killpg(pid, signal.SIGHUP)`
+	startCommand(t, withoutProxies(t, "python3", "-c", terminal, command)).expect(t, 0).printed(t, "2;2;15;15;2;")
 }
 
 func startProxy(t *testing.T, variable string, args ...string) *process {

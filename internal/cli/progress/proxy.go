@@ -24,9 +24,10 @@ func ProxySummary(elapsed time.Duration, c proxy.Counts, waits *proxy.Waits) []s
 	add(c.Failed > 0, "failed", "%s got no answer from the server", Plural(c.Failed, "request"))
 	add(c.TurnedAway > 0, "not sent", "%s got our 429: past --max-wait or --max-waiting, or the host refuses everything", Plural(c.TurnedAway, "request"))
 	add(c.GaveUp > 0, "gave up", "the client gave up on %s while waiting for a turn: raise its timeout, or lower its concurrency", Plural(c.GaveUp, "request"))
-	clients := host.HeldByClients() && c.GaveUp+c.TurnedAway == 0
+	clients := host.HeldByClients() && !c.Capped && c.GaveUp+c.TurnedAway == 0
 	add(clients, "pace", "%s: the client's own settings held the pace down, as its requests hardly waited here", host.Key)
 	add(clients, "", "to go faster, switch off its delays (in Scrapy, DOWNLOAD_DELAY and AutoThrottle) or raise its concurrency")
+	add(c.Capped, "pace", "held by --concurrency or a bandwidth cap")
 	add(!clients && host.Reason != "", "pace", "%s: %s", host.Key, host.Reason)
 	return lines
 }

@@ -1,9 +1,6 @@
 package proxy
 
-import (
-	"io"
-	"sync/atomic"
-)
+import "sync/atomic"
 
 // Counts are what has become of the clients' requests so far.
 type Counts struct {
@@ -14,6 +11,7 @@ type Counts struct {
 	Failed     int // without an answer from the server
 	GaveUp     int // the client left while it waited for its turn
 	Bytes      int64
+	Capped     bool // one of the Caps has made a request or an answer wait
 }
 
 type counters struct {
@@ -28,16 +26,6 @@ func (p *Proxy) Counts() Counts {
 	return Counts{
 		Tunnels: int(c.tunnels.Load()), Requests: int(c.requests.Load()), Answered: int(c.answered.Load()),
 		TurnedAway: int(c.turnedAway.Load()), Failed: int(c.failed.Load()), GaveUp: int(c.gaveUp.Load()), Bytes: c.bytes.Load(),
+		Capped: p.caps.bound.Load(),
 	}
-}
-
-type countedBody struct {
-	io.ReadCloser
-	bytes *atomic.Int64
-}
-
-func (b countedBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	b.bytes.Add(int64(n))
-	return n, err
 }

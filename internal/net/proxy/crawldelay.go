@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"io"
 	"net/http"
+	"net/url"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,16 +14,34 @@ import (
 	"github.com/autothrottle/autothrottle/internal/web/robots"
 )
 
-// maxDelayedHosts bounds memory, since a Crawl-delay keeps its host's slot alive.
-const maxDelayedHosts = 50_000
+const (
+	// maxDelayedHosts bounds memory, since a Crawl-delay keeps its host's slot alive.
+	maxDelayedHosts = 50_000
+	// So many redirects that no client has followed are remembered, each for so many sites.
+	maxMoved, maxSharers = 1000, 16
+)
 
 // crawlDelays obeys the Crawl-delay of each robots.txt that a client fetches.
 type crawlDelays struct {
 	throttle *autothrottle.Throttle
-	key      func(*http.Request) string
 
 	mu     sync.Mutex
 	bySlot map[string]crawlDelay
+	moved  map[resource][]robotsFile // by where a redirect has sent the client
+}
+
+// A resource is a URL in the one spelling that a Location and the request for it share.
+type resource struct {
+	origin      [3]string
+	path, query string
+}
+
+func resourceOf(u *url.URL) resource { return resource{origin(u), u.Path, u.RawQuery} }
+
+// A robotsFile is the robots.txt of one site, wherever it is served from (RFC 9309, 2.3.1.2).
+type robotsFile struct {
+	key    string // of the site's slot
+	origin [3]string
 }
 
 // A crawlDelay can be shortened only by the file and User-Agent that set it,
@@ -33,9 +53,13 @@ type crawlDelay struct {
 }
 
 // learn reads a robots.txt before the client can, so that its next request is already held to it.
-func (c *crawlDelays) learn(resp *http.Response) {
+func (c *crawlDelays) learn(key string, resp *http.Response) {
 	req := resp.Request
-	if req.URL.Path != "/robots.txt" || req.Method != http.MethodGet || resp.StatusCode != http.StatusOK {
+	if req.Method != http.MethodGet {
+		return
+	}
+	files := c.follow(key, resp)
+	if len(files) == 0 || resp.StatusCode != http.StatusOK {
 		return
 	}
 	raw, err := io.ReadAll(io.LimitReader(resp.Body, robots.MaxSize+1))
@@ -56,7 +80,31 @@ func (c *crawlDelays) learn(resp *http.Response) {
 	defer file.Release()
 	text, _ := file.Decode(req.Context(), true) // the start of a longer one counts
 	delay := robots.Parse(text, "autothrottle", robots.Aliases(req.UserAgent())...).CrawlDelay()
-	c.set(c.key(req), crawlDelay{delay, origin(req.URL), req.UserAgent()})
+	for _, f := range files {
+		c.set(f.key, crawlDelay{delay, f.origin, req.UserAgent()})
+	}
+}
+
+// follow returns the robots.txt files that resp answers for, and notes where it redirects them.
+func (c *crawlDelays) follow(key string, resp *http.Response) (files []robotsFile) {
+	asked := resourceOf(resp.Request.URL)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if files = c.moved[asked]; asked.path == "/robots.txt" {
+		files = append(files, robotsFile{key, asked.origin})
+	}
+	if len(files) == 0 || resp.StatusCode >= http.StatusBadRequest { // the client may try again
+		return nil
+	}
+	delete(c.moved, asked)
+	if target, err := resp.Location(); err == nil && resp.StatusCode >= http.StatusMultipleChoices {
+		if len(c.moved) >= maxMoved {
+			clear(c.moved)
+		}
+		all := slices.Concat(files, c.moved[resourceOf(target)])
+		c.moved[resourceOf(target)] = all[:min(len(all), maxSharers)]
+	}
+	return files
 }
 
 func (c *crawlDelays) set(key string, next crawlDelay) {

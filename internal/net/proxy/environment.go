@@ -90,7 +90,8 @@ func (a *Authority) bundle() []byte {
 
 // NextProxy returns the choice of proxy that this process's environment makes.
 // It passes over one at own, as in a shell that has the variables of an earlier start.
-func NextProxy(own *net.TCPAddr) (func(*url.URL) (*url.URL, error), error) {
+// Go keeps loopback from any proxy; with evenLoopback, as in curl and Python, only a NO_PROXY does.
+func NextProxy(own *net.TCPAddr, evenLoopback bool) (func(*url.URL) (*url.URL, error), error) {
 	config := httpproxy.FromEnvironment()
 	for name, address := range map[string]*string{"HTTP_PROXY": &config.HTTPProxy, "HTTPS_PROXY": &config.HTTPSProxy} {
 		// curl and Python fall back on this one, and their traffic must not begin to go round it.
@@ -105,7 +106,11 @@ func NextProxy(own *net.TCPAddr) (func(*url.URL) (*url.URL, error), error) {
 			*address = ""
 		}
 	}
-	return config.ProxyFunc(), nil
+	choose := config.ProxyFunc()
+	if evenLoopback && config.NoProxy == "" {
+		return func(u *url.URL) (*url.URL, error) { return choose(&url.URL{Scheme: u.Scheme, Host: "host"}) }, nil
+	}
+	return choose, nil
 }
 
 func isOwn(u *url.URL, own *net.TCPAddr) bool {

@@ -33,6 +33,8 @@ type passage struct {
 	http1  bool
 	upload *upload // nil without a body that is still arriving
 	cutOff bool    // the client left while the server had the request
+	key    string  // of its slot
+	placed bool    // it counts against Caps.Concurrency
 }
 
 type passageKey struct{}
@@ -45,11 +47,19 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, to route) {
 		FlushInterval: flushInterval, BufferPool: &buffers, ErrorLog: silent,
 	}
 	defer func() {
+		x.leavePlace()
 		if x.upload != nil {
 			x.upload.discard()
 		}
 	}()
 	reverse.ServeHTTP(w, r)
+}
+
+func (x *passage) leavePlace() {
+	if x.placed {
+		x.placed = false
+		x.caps.leave()
+	}
 }
 
 // rawPath is the path as the client wrote it.
@@ -64,12 +74,13 @@ func rawPath(r *http.Request) string {
 func (x *passage) rewrite(r *httputil.ProxyRequest) {
 	path, _ := url.PathUnescape(x.path) // it has been parsed once
 	u := &url.URL{Scheme: x.scheme, Host: x.address, Path: path, RawPath: x.path, RawQuery: r.In.URL.RawQuery, ForceQuery: r.In.URL.ForceQuery}
-	ctx := context.WithValue(r.Out.Context(), passageKey{}, x)
+	r.Out.URL, r.Out.Host = u, x.host
+	x.key = x.config.Key(r.Out)
+	ctx := autothrottle.WithKey(context.WithValue(r.Out.Context(), passageKey{}, x), x.key)
 	if exempt := x.config.NoAdjust; exempt != nil && exempt.MatchString(x.scheme+"://"+x.host+u.RequestURI()) {
 		ctx = autothrottle.WithExempt(ctx)
 	}
 	r.Out = r.Out.WithContext(ctx)
-	r.Out.URL, r.Out.Host = u, x.host
 	for _, name := range [...]string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
 		if values, sent := r.In.Header[name]; sent {
 			r.Out.Header[name] = values
@@ -87,17 +98,23 @@ func (x *passage) RoundTrip(req *http.Request) (_ *http.Response, err error) {
 	if x.upload, err = keepBody(req); err != nil {
 		return nil, errors.Join(errBadUpload, err)
 	}
-	resp, err := x.transport.RoundTrip(req)
-	if x.http1 && x.upload != nil && x.upload.arriving() {
-		// To keep the connection, net/http would first read the rest of the body, and throw it away.
-		x.w.Header().Set("Connection", "close")
+	defer func() {
+		if x.http1 && x.upload != nil && x.upload.arriving() {
+			// To keep the connection, net/http would first read the rest of the body, and throw it away.
+			x.w.Header().Set("Connection", "close")
+		}
+	}()
+	if err := x.caps.enter(req.Context(), x.key); err != nil {
+		return nil, err
 	}
-	return resp, err
+	x.placed = true
+	return x.transport.RoundTrip(req)
 }
 
 func (x *passage) receive(resp *http.Response) error {
 	x.counts.answered.Add(1)
 	if resp.StatusCode == http.StatusSwitchingProtocols {
+		x.leavePlace()
 		return nil
 	}
 	// The server of net/http adds these, unless they are present.
@@ -105,11 +122,11 @@ func (x *passage) receive(resp *http.Response) error {
 	if x.http1 && len(resp.Trailer) > 0 {
 		resp.Header.Del("Content-Length") // only a chunked body can have trailers
 	}
+	x.delays.learn(x.key, resp)
 	if x.gateway != "" {
 		x.pointBack(resp)
 	}
-	x.delays.learn(resp)
-	resp.Body = countedBody{resp.Body, &x.counts.bytes}
+	resp.Body = meteredBody{resp.Body, x.Proxy, resp.Request.Context(), x.key}
 	return nil
 }
 

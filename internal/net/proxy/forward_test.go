@@ -377,6 +377,47 @@ func TestCrawlDelayThatPassesThroughIsObeyed(t *testing.T) {
 	}
 }
 
+func TestCrawlDelayBehindRedirectsIsObeyed(t *testing.T) {
+	eachWay(t, func(t *testing.T, w way) {
+		r := newRig(t, w, func(w http.ResponseWriter, r *http.Request) {
+			if next := map[string]string{"/robots.txt": "/en/robots.txt", "/en/robots.txt": "/files?name=robots"}[r.URL.Path]; next != "" {
+				http.Redirect(w, r, next, http.StatusMovedPermanently)
+				return
+			}
+			must(io.WriteString(w, "User-agent: *\nCrawl-delay: 0.05\n"))
+		})
+		r.client.CheckRedirect = nil
+		for i, path := range []string{"/files?name=robots", "/robots.txt"} {
+			if r.get(path); r.slot().Floor != time.Duration(i)*50*time.Millisecond {
+				t.Errorf("after %s the floor is %v", path, r.slot().Floor)
+			}
+		}
+	})
+}
+
+func TestWaitingUploadStallsNoOtherOnItsConnection(t *testing.T) {
+	r := newRig(t, way{secure: true, http2: true}, func(w http.ResponseWriter, r *http.Request) {
+		n, _ := io.Copy(io.Discard, r.Body)
+		fmt.Fprint(w, n)
+	}, func(_ *Config, s *autothrottle.Settings) { s.MaxConcurrency, s.MaxWait = 1, 30*time.Second })
+	const size = MaxRepeatedBody + 1
+	start, goOn := io.Pipe()
+	answers := make(chan string, 2)
+	for i, body := range []io.Reader{io.MultiReader(start, zeros{}), zeros{}} {
+		req := r.request(t.Context(), http.MethodPut, "/", io.LimitReader(body, size))
+		req.ContentLength = size
+		go func() { answers <- r.do(req).text }()
+		r.await("there", func() bool { return r.slot().InFlight+r.slot().Waiting == i+1 })
+	}
+	time.Sleep(100 * time.Millisecond) // for the second to send all that it may
+	goOn.Close()
+	for range 2 {
+		if got := <-answers; got != strconv.Itoa(size) {
+			t.Errorf("got %q", got)
+		}
+	}
+}
+
 func TestNoAdjustLeavesThePaceAlone(t *testing.T) {
 	r := newRig(t, secure, hello, func(c *Config, s *autothrottle.Settings) {
 		c.NoAdjust, *s = regexp.MustCompile(`^https://.*\?exempt$`), autothrottle.Settings{Policy: autothrottle.Scrapy, StartDelay: 7 * time.Millisecond}

@@ -23,8 +23,13 @@ import (
 	"github.com/autothrottle/autothrottle"
 )
 
-// greetingTimeout is how long a new connection may take to say what it wants.
-const greetingTimeout = time.Minute
+const (
+	// greetingTimeout is how long a new connection may take to say what it wants.
+	greetingTimeout = time.Minute
+	// An HTTP/2 connection has room for the unread bodies of all its streams, or
+	// an upload that waits for its turn would stall the one that it waits for.
+	maxStreams, streamWindow = 250, 256 << 10
+)
 
 // Config configures a [Proxy].
 type Config struct {
@@ -33,6 +38,7 @@ type Config struct {
 	Key func(*http.Request) string
 	// NoAdjust matches the URLs whose answers leave the pace alone.
 	NoAdjust *regexp.Regexp
+	Caps     Caps
 
 	// Exactly one of these is set: Authority for a forward proxy, Upstream for a gateway.
 	Authority *Authority
@@ -60,6 +66,7 @@ type Proxy struct {
 	server    http.Server
 	tunnels   *tunnelListener
 	transport autothrottle.RetryTransport
+	caps      *limiter
 	delays    crawlDelays
 	counts    counters
 
@@ -74,13 +81,13 @@ func Start(listener net.Listener, c Config) *Proxy {
 		c.Key = func(req *http.Request) string { return autothrottle.HostKey(req.URL) }
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	p := &Proxy{config: c, cancel: cancel, tunnels: newTunnelListener(listener.Addr())}
+	p := &Proxy{config: c, cancel: cancel, caps: newLimiter(c.Caps), tunnels: newTunnelListener(listener.Addr())}
 	p.transport = autothrottle.RetryTransport{
-		Transport:       autothrottle.Transport{Base: newSender(c), Throttle: c.Throttle, Key: c.Key, LimitWait: true},
+		Transport:       autothrottle.Transport{Base: newSender(c), Throttle: c.Throttle, LimitWait: true},
 		RepeatAnyMethod: true,
 		RefusalsOnly:    true, // the client has retries of its own
 	}
-	p.delays = crawlDelays{throttle: c.Throttle, key: c.Key, bySlot: map[string]crawlDelay{}}
+	p.delays = crawlDelays{throttle: c.Throttle, bySlot: map[string]crawlDelay{}, moved: map[resource][]robotsFile{}}
 	p.server = http.Server{
 		Handler:                      http.HandlerFunc(p.route),
 		BaseContext:                  func(net.Listener) context.Context { return ctx },
@@ -88,6 +95,9 @@ func Start(listener net.Listener, c Config) *Proxy {
 		ReadHeaderTimeout:            greetingTimeout,
 		DisableGeneralOptionsHandler: true,
 		ErrorLog:                     silent,
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams: maxStreams, MaxReceiveBufferPerStream: streamWindow, MaxReceiveBufferPerConnection: maxStreams * streamWindow,
+		},
 	}
 	for _, l := range []net.Listener{listener, p.tunnels} {
 		go func() { _ = p.server.Serve(l) }() // it ends with Close

@@ -182,7 +182,7 @@ func TestNextProxyFromTheEnvironment(t *testing.T) {
 			t.Setenv(name, value)
 		}
 		got := "error"
-		if choose, err := NextProxy(&net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 8000}); err == nil {
+		if choose, err := NextProxy(&net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 8000}, true); err == nil {
 			got = fmt.Sprint(must(choose(&url.URL{Scheme: "https", Host: "www.site.test"})))
 		}
 		if got != want {
