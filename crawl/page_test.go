@@ -91,6 +91,7 @@ func TestPostAcrossRedirectsAndFailures(t *testing.T) {
 		"307":            {status(307, "Location", "/next"), "POST a.test/next bodykey", 2},
 		"another server": {status(308, "Location", "//b.test/next"), "POST b.test/next body", 2},
 		"no retry":       {status(500), "POST a.test/form bodykey", 1},
+		"bare 503":       {status(503), "POST a.test/form bodykey", 1},
 		"refusal":        {status(429), "POST a.test/form bodykey", 2},
 	} {
 		t.Run(name, func(t *testing.T) {

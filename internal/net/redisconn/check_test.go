@@ -54,6 +54,7 @@ func TestServersThatCannotShareAreRefused(t *testing.T) {
 		return "redis://" + name + ":pw@" + master.Addr
 	}
 	for rawURL, want := range map[string]string{
+		redistest.Start(t, redistest.Options{Without: "TIME"}).URL(): "does not allow TIME;",
 		master.URL():                          "",
 		user("enough", "~autothrottle:*"):     "",
 		sentinel.URL() + "?master_name=main":  "",

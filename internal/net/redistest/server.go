@@ -29,6 +29,7 @@ type Options struct {
 	AppendOnly bool // keep the data across a restart
 	Password   string
 	TLS        bool    // with a certificate for 127.0.0.1; see [Server.CAFile]
+	Without    string  // a command to rename away, as some hosted services do
 	SentinelOf *Server // be a Sentinel that knows this server as "main"
 }
 
@@ -169,6 +170,9 @@ func (s *Server) arguments() []string {
 			s.t.Fatal(err)
 		}
 		args = append([]string{config, "--sentinel"}, args...)
+	}
+	if s.options.Without != "" {
+		args = append(args, "--rename-command", s.options.Without, "")
 	}
 	if s.options.AppendOnly {
 		args = append(args, "--appendonly", "yes")

@@ -1,7 +1,6 @@
 package health
 
 import (
-	"hash/maphash"
 	"maps"
 	"strings"
 	"time"
@@ -21,11 +20,12 @@ type endpoints struct {
 }
 
 type endpoint struct {
-	failures     int // since it was last served, each after another path was
-	countedAt    time.Time
-	sharedBefore int
-	served       bool // since its latest failure
-	heldUntil    time.Time
+	failures         int       // since it was last served, each after another path was
+	first, countedAt time.Time // of the first and the latest of those
+	sharedBefore     int
+	served           bool // since its latest failure
+	own              bool // its failures have been found to be its own
+	heldUntil        time.Time
 }
 
 const (
@@ -35,13 +35,14 @@ const (
 	recentAnswer = time.Minute
 )
 
-var pathSeed = maphash.MakeSeed()
-
 // keysOf returns the key of a path, and that of its pattern. They are equal if it has no number.
 func keysOf(path string) (keys [2]uint64) {
 	const mix = 1099511628211
 	for segment := range strings.SplitSeq(path, "/") {
-		sum := maphash.String(pathSeed, segment)
+		sum := uint64(14695981039346656037) // FNV-1a, so that a run can be repeated
+		for i := range len(segment) {
+			sum = (sum ^ uint64(segment[i])) * mix
+		}
 		keys[0] = keys[0]*mix + sum
 		// The 2 of /v2/ numbers no item.
 		if keys[1] *= mix; !strings.ContainsAny(segment, "0123456789") || len(segment) == 2 && segment[0] == 'v' {
@@ -51,20 +52,36 @@ func keysOf(path string) (keys [2]uint64) {
 	return keys
 }
 
+// A patternSet remembers roughly which patterns of path have been served. It may claim more.
+type patternSet [4]uint64
+
+const spread = 0x9e3779b97f4a7c15 // takes all of a key into its top bits
+
+func (s *patternSet) add(path string) {
+	key := keysOf(path)[1] * spread >> 56
+	s[key/64] |= 1 << (key % 64)
+}
+
+func (s *patternSet) has(path string) bool {
+	key := keysOf(path)[1] * spread >> 56
+	return s[key/64]&(1<<(key%64)) != 0
+}
+
 func (e *endpoints) answered(path string) {
 	if len(e.byKey) == 0 {
 		return
 	}
 	for _, key := range keysOf(path) {
 		if known := e.byKey[key]; known != nil {
-			known.failures, known.served = 0, true
+			known.failures, known.served, known.own = 0, true, false
 		}
 	}
 }
 
 // failed counts a failure at now, and returns the endpoint whose own it is, if any.
-// answeredFrom is when the latest request left that has been answered.
-func (e *endpoints) failed(path string, now, answeredFrom time.Time) (own *endpoint, isNew bool) {
+// answeredFrom is when the latest request left that has been answered. If mayBeLimited, the
+// path's pattern has been served before, and is blamed only once no usual window explains it.
+func (e *endpoints) failed(path string, now, answeredFrom time.Time, mayBeLimited bool) (own *endpoint, isNew bool) {
 	before := e.shared
 	keys := keysOf(path)
 	for i, key := range keys {
@@ -72,18 +89,22 @@ func (e *endpoints) failed(path string, now, answeredFrom time.Time) (own *endpo
 			break
 		}
 		known := e.find(key, now)
-		if known.served {
+		isPattern := key == keys[1]
+		if known.served || mayBeLimited && isPattern && !known.own {
 			e.shared++
 		}
-		if known.failures < ownFailures && known.sharedBefore != before {
+		if !known.own && known.sharedBefore != before {
 			known.failures = 0 // others have failed meanwhile, so it may be the host's limit that it meets
+		}
+		if known.failures == 0 {
+			known.first = now
 		}
 		counts := known.failures == 0 || !answeredFrom.Before(known.countedAt)
 		if known.served = false; counts {
 			known.failures, known.countedAt = known.failures+1, now
 		}
-		if known.failures >= ownFailures {
-			own, isNew = known, own == nil && counts && known.failures == ownFailures
+		if known.failures >= ownFailures && (!mayBeLimited || !isPattern || now.Sub(known.first) > longestWindow) {
+			own, isNew, known.own = known, !known.own && (own == nil || isNew), true
 		}
 	}
 	for _, key := range keys {
@@ -99,7 +120,7 @@ func (e *endpoints) find(key uint64, now time.Time) *endpoint {
 		return known
 	}
 	if len(e.byKey) >= maxEndpoints {
-		maps.DeleteFunc(e.byKey, func(_ uint64, old *endpoint) bool { return old.failures < ownFailures && !old.heldUntil.After(now) })
+		maps.DeleteFunc(e.byKey, func(_ uint64, old *endpoint) bool { return !old.own && !old.heldUntil.After(now) })
 	}
 	if e.byKey == nil {
 		e.byKey = map[uint64]*endpoint{}
@@ -118,7 +139,7 @@ func (c *advisor) onOwnEndpoint() bool {
 	if !c.Awaited || c.Path == "" || kind.Suspect() || kind == outcome.Challenged {
 		return false
 	}
-	own, isNew := c.endpoints.failed(c.Path, c.At, c.answeredFrom)
+	own, isNew := c.endpoints.failed(c.Path, c.At, c.answeredFrom, kind.Refusal() && c.served.has(c.Path))
 	if own == nil || c.At.Sub(c.answeredFrom) > recentAnswer {
 		return false
 	}
@@ -132,11 +153,11 @@ func (c *advisor) onOwnEndpoint() bool {
 	c.m.refusals++
 	c.Refused, c.Do = true, Again
 	if c.PathOnly = c.Event.Wait > 0; !c.PathOnly {
-		c.After = rest
+		c.After = doubled(firstRetry, c.m.refusals)
 	} else if until := c.At.Add(c.Event.Wait); until.After(own.heldUntil) {
 		own.heldUntil = until
 	}
-	if c.m.refusals >= c.r.MaxRefusals || !c.PathOnly && c.m.refusals > ownRefusals {
+	if c.m.refusals >= c.r.MaxRefusals || !c.PathOnly && c.m.refusals > ownFailures {
 		c.Do = End
 	}
 	return true

@@ -63,9 +63,10 @@ const (
 // A Host is the health of one slot. The zero value is healthy.
 type Host struct {
 	answers    int
-	since      time.Time // when the first answer came
-	lastServed string    // the path of the latest page served; empty if there has been none
-	*trouble             // nil until something goes wrong, which on most hosts is never
+	since      time.Time  // when the first answer came
+	lastServed string     // the path of the latest page served; empty if there has been none
+	served     patternSet // a sample of what callers have asked for
+	*trouble              // nil until something goes wrong, which on most hosts is never
 }
 
 type trouble struct {
@@ -159,6 +160,9 @@ func (h *Host) count(e *Event) {
 	}
 	if e.Kind == outcome.Served && !e.Redirect && e.Path != "/robots.txt" {
 		h.lastServed = e.Path
+		if e.Awaited && (h.answers < 256 || h.answers%13 == 0) {
+			h.served.add(e.Path)
+		}
 	}
 }
 

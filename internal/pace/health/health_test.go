@@ -64,10 +64,19 @@ var stories = []story{
 		/users/1  200
 		/export/2 429 -> again, refused, pause 250ms
 		/users/2  200
-		/export/3 429     -> again in 1.5s, ignored, retracted
+		/export/3 429     -> again in 1s, ignored, retracted
 		/export/4 429 +9s -> again, ignored, path only
 		/export/5 200
 		/export/6 429 +9s -> again, refused`},
+	{"an endpoint that has been served may have a limit, until that lasts over a minute", caller, true, `
+		/search/1 200
+		/search/2 429
+		/users/1  200
+		/search/3 429
+		/users/2  200
+		/search/4 429 +70s -> again, refused
+		/users/3  200
+		/search/5 429 +70s -> again, ignored, retracted, path only`},
 	{"a limit that all endpoints meet is the host's", caller, true, `
 		/users/1  429
 		/users/1  200
