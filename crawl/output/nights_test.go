@@ -15,7 +15,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -198,9 +197,7 @@ var errKilled = errors.New("killed")
 func (s *site) run(t *testing.T, dir string, f flags, adjust func(*crawl.Config), killAfter int) (rows []map[string]string, err error) {
 	throttle, _ := autothrottle.New(autothrottle.Config{Settings: autothrottle.Settings{Policy: autothrottle.Fixed, MaxConcurrency: 1}})
 	cfg := crawl.Config{Start: []string{origin}, Throttle: throttle, Concurrency: 1, Retries: -1, Dedupe: f.dedupe, Assets: f.assets}
-	cfg.Network = crawl.Network{Transport: s, Resolve: func(context.Context, string) ([]netip.Addr, error) {
-		return []netip.Addr{netip.MustParseAddr("127.0.0.1")}, nil
-	}}
+	cfg.Network = crawl.Network{Transport: s, Resolve: onLoopback}
 	cfg.OnRecord = func(crawl.Record) error {
 		if killAfter--; killAfter == 0 {
 			return errKilled
