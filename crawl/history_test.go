@@ -1,6 +1,7 @@
 package crawl_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -240,5 +241,44 @@ func TestEarlierGapsCountUntilTheyAreRetried(t *testing.T) {
 		w.on("a.test/walled", page("open"))
 		cfg.RetryFailed = true
 		equal(t, "gaps", len(w.crawl(cfg, "a.test/").Incomplete), 0)
+	})
+}
+
+// adRenderer shows what a.test/api says, and lacks a part if that is "lacking".
+type adRenderer struct{}
+
+func (adRenderer) Render(ctx context.Context, doc *crawl.Document) (crawl.Rendering, error) {
+	title, err := get(ctx, doc.Transport, "a.test/api")
+	rendering := crawl.Rendering{URL: doc.URL, HTML: []byte("<title>" + title + "</title>")}
+	if title == "lacking" {
+		rendering.Lack = errors.New("no comments")
+	}
+	return rendering, err
+}
+
+func TestARenderingThatLacksAPartReplacesNoWholeOne(t *testing.T) {
+	inWeb(t, func(t *testing.T, w *web) {
+		w.on("a.test/", html(shell))
+		w.on("a.test/api", text("whole"), text("lacking"))
+		cfg, _ := titled(t)
+		cfg.Renderer = adRenderer{}
+		w.crawl(cfg, "a.test/")
+		equal(t, "record", describe(w.crawl(cfg, "a.test/").records["a.test/"]), `broken "" "whole" [{ whole 0 0}]`)
+	})
+}
+
+func TestARunWithoutItsCredentialsReplacesNothing(t *testing.T) {
+	inWeb(t, func(t *testing.T, w *web) {
+		w.on("a.test/", page("home", "/private", "/hidden"))
+		w.on("a.test/private", page("private"), page("public"), page("private"))
+		w.on("a.test/hidden", page("hidden"), status(404), page("hidden"))
+		anonymous, pruned := titled(t)
+		member := anonymous
+		member.Header = http.Header{"Authorization": {"Bearer token"}}
+		w.crawl(member, "a.test/")
+		o := w.crawl(anonymous, "a.test/")
+		equal(t, "signed out", o.Incomplete[crawl.GapSignedOut], 2)
+		equal(t, "pruned", len(*pruned), 0)
+		equal(t, "unchanged", w.crawl(member, "a.test/").Changes[crawl.Unchanged], 3)
 	})
 }

@@ -297,7 +297,7 @@ func (r *Reader) render(t *task.Task, page *Page, scanned *htmlscan.Page) (*html
 	if page.Err = rendered.Err; err != nil || rendered.HTML == nil {
 		return scanned, err
 	}
-	page.docsify = bytes.Contains(rendered.HTML, []byte("docsify"))
+	page.docsify, r.notes.Partial = bytes.Contains(rendered.HTML, []byte("docsify")), rendered.Lack != nil
 	at, err := weburl.Parse(rendered.URL)
 	if err != nil {
 		at = t.URL
