@@ -11,8 +11,7 @@ const (
 	minSites    = 50 // that must use a term, so that none stands for one site
 	termRate    = 0.1
 	minWeight   = 0.2 // a term that says less is left out
-	termPasses  = 4
-	sampleEvery = 40   // pages
+	termPasses  = 3
 	termDamping = 0.01 // slows a term that has been seen little
 )
 
@@ -40,8 +39,7 @@ func commonTerms(pages []*page, terms int) []bool {
 }
 
 // fitTerms is a logistic regression by AdaGrad. It takes one step for each
-// page, since the blocks of a page are far from independent. It returns the mean of
-// the weights after the first pass, as the last ones depend on which pages came last.
+// page, since the blocks of a page are far from independent.
 func fitTerms(pages []*page, common []bool, random *rand.Rand) []maincontent.Weight {
 	type occurrence struct {
 		at       int32
@@ -50,15 +48,8 @@ func fitTerms(pages []*page, common []bool, random *rand.Rand) []maincontent.Wei
 	weights, slopes, squares := make([]float32, 2*len(common)), make([]float32, 2*len(common)), make([]float32, 2*len(common))
 	var inBlock []occurrence
 	var touched []int32
-	sums, samples := make([]float32, len(weights)), float32(0)
-	for pass := range termPasses {
-		for step, i := range random.Perm(len(pages)) {
-			if pass > 0 && step%sampleEvery == 0 {
-				for at, weight := range weights {
-					sums[at] += weight
-				}
-				samples++
-			}
+	for range termPasses {
+		for _, i := range random.Perm(len(pages)) {
 			p := pages[i]
 			for k, block := range p.outline.Blocks {
 				if p.weights[k] == 0 {
@@ -93,7 +84,7 @@ func fitTerms(pages []*page, common []bool, random *rand.Rand) []maincontent.Wei
 	}
 	fitted := make([]maincontent.Weight, len(common))
 	for term := range fitted {
-		if here, below := sums[2*term]/samples, sums[2*term+1]/samples; max(here, -here, below, -below) >= minWeight {
+		if here, below := weights[2*term], weights[2*term+1]; max(here, -here, below, -below) >= minWeight {
 			fitted[term] = maincontent.Weight{Here: round(here, 2), Below: round(below, 2)}
 		}
 	}
