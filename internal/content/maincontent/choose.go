@@ -108,17 +108,18 @@ func (f *Features) islandCost(i int32) float32 {
 func (f *Features) holeCost(i int32, isBetween bool) float32 {
 	b := &f.boxes[i]
 	cost := float32(regionHole)
+	entered := b.within &^ f.boxes[b.parent].within // a menu is free to drop whole, but not to cut down to a scrap
 	switch {
-	case b.within&(inNav|inFurniture) != 0:
+	case entered&(inNav|inFurniture) != 0:
 		return 0
 	case 2*max(b.all.structured, b.unitWords) > b.all.words:
 		return structuredHole
+	case b.tag == atom.Li && !f.hasSuspectName(i): // a list is not cut short
+		return flowHole
 	case b.within&inFigure != 0:
 		cost = flowHole
-	case b.within&(inFooter|inForm) != 0 || f.isOutside(b) || f.hasSuspectName(i):
+	case entered&(inFooter|inForm) != 0 || f.isOutside(b) || f.hasSuspectName(i):
 		return 0
-	case b.tag == atom.Li: // a list is kept or dropped whole, rather than cut short
-		return flowHole
 	case b.isFlow():
 		cost = flowHole
 	}

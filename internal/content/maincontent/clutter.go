@@ -1,30 +1,46 @@
 package maincontent
 
-const shortestArticle = 100 // words; a forum has fewer above its first post
+// An article is where a page's likely prose lies, teasers apart.
+type article struct {
+	words, wordsInMain float32
+	opening            float32 // its words after the headline and before any dated post
+	first, last        int32   // blocks
+}
 
-// findClutter returns for each box whether it lies in one of the things that sites put around their text, and that
-// look the same in any language: the footer, a pager, a share row, a form to sign up or reply, or teasers or comments after an article.
-func (f *Features) findClutter(chances []float32) []bool {
-	var article float32 // the words of likely prose outside teasers
-	var articleStart, articleEnd int32
-	var posts, opening float32 // the words in dated items, and those of likely prose between the headline and the first
+func (f *Features) findArticle(chances []float32) (a article) {
+	afterPost := false
 	for k, i := range f.Blocks {
-		posts += f.series[f.series[i].item].datedWords * one(f.series[i].item > 0 && i > f.headline)
-		if prose := f.boxes[i].own.prose; chances[k] > likely && prose > 0 && !f.series[i].inTeaser {
-			article, articleEnd = article+prose, i
-			if opening == 0 {
-				articleStart = i
-			}
-			opening += prose * one(posts == 0 && i > f.headline)
+		b, s := &f.boxes[i], &f.series[i]
+		afterPost = afterPost || i > f.headline && s.item > 0 && f.series[s.item].datedWords > 0
+		if chances[k] <= likely || b.own.prose == 0 || s.inTeaser {
+			continue
 		}
+		if a.opening == 0 {
+			a.first = i
+		}
+		a.words, a.last = a.words+b.own.prose, i
+		a.wordsInMain += b.own.prose * one(b.within&inMain != 0)
+		a.opening += b.own.prose * one(i > f.headline && !afterPost)
 	}
+	return a
+}
+
+// findClutter returns for each box whether it lies in one of the things that sites put around their text, and that look
+// the same in any language: a menu or footer, a pager, a share row, a form to sign up, or teasers or comments after an article.
+func (f *Features) findClutter(chances []float32) []bool {
+	a := f.findArticle(chances)
 	clutter := make([]bool, len(f.boxes))
 	for i := int32(1); i < int32(len(clutter)); i++ {
 		b := &f.boxes[i]
-		isMinor := b.all.words < article && !f.holds(i, f.headline) && b.all.code == 0
-		isFooter := b.within&inFooter != 0 && f.marked&^b.within&inMain != 0
-		clutter[i] = clutter[b.parent] || opening > shortestArticle && f.isCommentThread(i, articleStart) ||
-			isMinor && (isFooter || b.isPager() || b.isShareRow() || b.isSignUp() || i > articleEnd && f.isTeaserList(i, article))
+		switch {
+		case clutter[b.parent]:
+			clutter[i] = true
+		case f.holds(i, f.headline):
+		case b.within&(inNav|inFooter) != 0 && b.within&inMain == 0 && 2*a.wordsInMain > a.words && !f.holds(i, a.first), f.isCommentThread(i, a):
+			clutter[i] = true
+		case b.all.words < a.words && b.all.code == 0:
+			clutter[i] = b.isPager() || b.isShareRow() || b.isSignUp() || i > a.last && f.isTeaserList(i, a.words)
+		}
 	}
 	return clutter
 }
@@ -40,9 +56,11 @@ func (b *box) isSignUp() bool {
 }
 
 // isCommentThread recognises dated posts with a form to add one, on a page that calls itself an article.
-func (f *Features) isCommentThread(i, articleStart int32) bool {
+func (f *Features) isCommentThread(i int32, a article) bool {
+	const shortestArticle = 100 // words; a forum has fewer above its first post
 	all := &f.boxes[i].all
-	return f.kind&(isArticle|isThread) == isArticle && i > f.headline && all.signUps > 0 && f.series[i].datedWords > 0.7*all.words && !f.holds(i, articleStart)
+	return f.kind&(isArticle|isThread) == isArticle && a.opening > shortestArticle && i > a.first &&
+		all.signUps > 0 && f.series[i].datedWords > 0.7*all.words
 }
 
 // isTeaserList reports whether a box is a list of teasers that the page is not there for. Unless the page calls
