@@ -200,5 +200,9 @@ func (t *Throttle) grant(r request, now time.Time, waited time.Duration) Permit 
 		r.ceiling.send(r.Request, now, 1)
 		r.ceiling.orders.quotas.Settle(r.Request) // it is shown no answers
 	}
-	return Permit{throttle: t, slot: r.slot, ceiling: r.ceiling, request: r.Request, sent: now, waited: waited, ahead: r.slot.active() - 1}
+	inBurst := t.gate == nil && r.slot.joinBurst()
+	return Permit{
+		throttle: t, slot: r.slot, ceiling: r.ceiling, request: r.Request, sent: now, waited: waited, ahead: r.slot.active() - 1,
+		inBurst: inBurst, connecting: inBurst,
+	}
 }

@@ -74,6 +74,6 @@ func (p *adaptivePolicy) Observe(o Observation) Pace {
 func (p *adaptivePolicy) learn(o *Observation, advice *health.Advice) Pace {
 	return Pace(p.policy.Observe(&adaptive.Outcome{
 		Sent: o.Sent, Time: o.Time, Latency: o.Latency, LocalDelay: o.LocalDelay, Ahead: o.Ahead, InFlight: o.InFlight,
-		Path: o.Path, Advice: *advice,
+		Path: o.Path, Cached: o.Cached(), Transfer: o.Transfer, Size: o.Size, Advice: *advice,
 	}))
 }

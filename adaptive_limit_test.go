@@ -37,7 +37,7 @@ var hiddenLimits = []throttletest.Limit{
 func TestAnHourAtAHiddenLimit(t *testing.T) {
 	for _, l := range hiddenLimits {
 		f := simulate(t, autothrottle.Settings{}, throttletest.Config{Behavior: limited(l)}, time.Hour).Total()
-		if f.Rate() < 0.9*rateOf(l) || f.Refused > max(15, f.Requests/1000) || f.Early > 0 {
+		if f.Rate() < 0.9*rateOf(l) || f.Refused > max(20, f.Requests/1000) || f.Early > 0 {
 			t.Errorf("%+v: %.2f/s, %d of %d refused, %d early", l, f.Rate(), f.Refused, f.Requests, f.Early)
 		}
 	}

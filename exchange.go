@@ -27,12 +27,13 @@ type exchange struct {
 	written atomic.Int64 // nanoseconds after left
 	trace   httptrace.ClientTrace
 
-	body    io.ReadCloser
-	length  int64 // negative if unknown
-	read    atomic.Int64
-	reading atomic.Bool
-	cancel  context.CancelFunc
-	unwatch func() bool
+	answered time.Time // when the header of a success arrived
+	body     io.ReadCloser
+	length   int64 // negative if unknown
+	read     atomic.Int64
+	reading  atomic.Bool
+	cancel   context.CancelFunc
+	unwatch  func() bool
 
 	mu      sync.Mutex // once the caller has the body
 	permit  Permit
@@ -44,6 +45,9 @@ type exchange struct {
 // traced returns a context that notes when req has been written.
 func (x *exchange) traced(ctx context.Context, req *http.Request) context.Context {
 	x.trace.WroteHeaders = x.wrote
+	if x.permit.inBurst {
+		x.trace.GotConn = func(httptrace.GotConnInfo) { x.permit.Connected(ctx) }
+	}
 	if req.Body != nil && req.Body != http.NoBody {
 		// A server may answer before it has the body. The end of the writing then starts nothing.
 		var answered atomic.Bool
@@ -99,9 +103,16 @@ func (x *exchange) Read(p []byte) (int, error) {
 	x.reading.Store(true)
 	n, err := x.body.Read(p)
 	x.reading.Store(false)
-	if read := x.read.Add(int64(n)); err != nil {
+	read := x.read.Add(int64(n))
+	whole := err == io.EOF || x.length > 0 && read >= x.length // a decoder stops there, and never sees the EOF
+	if whole && !x.answered.IsZero() {
+		x.mu.Lock()
+		x.permit.received(read, x.answered)
+		x.mu.Unlock()
+	}
+	if err != nil {
 		x.finish()
-	} else if x.length > 0 && read >= x.length { // a decoder stops here, and never sees the EOF
+	} else if whole {
 		x.release()
 	}
 	return n, err

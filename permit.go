@@ -28,6 +28,8 @@ type Permit struct {
 	exempt   bool
 	reported bool
 	parked   bool
+
+	inBurst, connecting bool
 }
 
 // Track makes the coming report leave its advice on asking again in r. It is for
@@ -62,6 +64,20 @@ func (p *Permit) Release() {
 	}
 }
 
+// received tells Adaptive of a body that has ended after its outcome was reported.
+func (p *Permit) received(size int64, began time.Time) {
+	s, t := p.slot, p.throttle
+	if s == nil || p.parked || p.exempt {
+		return
+	}
+	took := time.Since(began)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if s.adaptive != nil && !s.following && s.adaptive.policy.Received(began.Add(took), size, took, s.active()) {
+		s.setPace(s.policy.Pace())
+	}
+}
+
 // park takes a reported request out of the policy's count, and leaves it in MaxConcurrency's.
 func (p *Permit) park() {
 	if s, t := p.slot, p.throttle; s != nil && !p.parked {
@@ -74,6 +90,7 @@ func (p *Permit) park() {
 }
 
 func (p *Permit) vacate() {
+	p.stopConnecting()
 	if !p.reported {
 		p.slot.orders.quotas.Settle(p.request)
 	} else {
@@ -127,6 +144,7 @@ func (p *Permit) decide(o *Observation, d *Decision, release bool) {
 		o.InFlight = s.active()
 	}
 	p.reported = true
+	p.stopConnecting()
 	s.open++
 	s.orders.quotas.Settle(p.request)
 	if p.charge != nil && (o.Refused() || o.Meaning == Final) {
@@ -140,6 +158,7 @@ func (p *Permit) decide(o *Observation, d *Decision, release bool) {
 			d.Context = context.Background()
 		}
 		d.Key, d.Observation, d.Old, d.New = s.key, *o, old, s.pace
+		d.Floor, _ = s.floor()
 		d.PausedUntil, d.Reason = s.explain(o.Time, t.gate != nil)
 	}
 	if release {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"net/http"
 	"time"
+
+	"github.com/autothrottle/autothrottle/internal/pace/cachehit"
 )
 
 // A Policy chooses the pace of one slot. It is a calculator: its slot calls it
@@ -48,7 +50,7 @@ type Outcome struct {
 	// Status is the HTTP status. Zero without Err counts as 200. Work that is
 	// not HTTP reports 429 when it was told to slow down.
 	Status int
-	// Header is read for Retry-After and rate limits. It may be nil.
+	// Header is read for Retry-After, rate limits and cache hits. It may be nil.
 	Header http.Header
 	// RetryAfter, if above zero, pauses the slot as the header of that name does.
 	RetryAfter time.Duration
@@ -61,6 +63,9 @@ type Outcome struct {
 	Path string
 	// Size is the length of the body in bytes, if known.
 	Size int64
+	// Transfer is how long the body took to arrive after Time, if it has been read.
+	// [Adaptive] learns from it when more requests would bring no more bytes.
+	Transfer time.Duration
 	// Body is the start of an error's body, decoded, if it has been read. It is for
 	// [Config.Judge] and the built-in rules, and is not passed on to a policy or a [Decision].
 	Body []byte
@@ -70,6 +75,10 @@ type Outcome struct {
 	// reading the body. See also [Config.Judge].
 	Meaning Meaning
 }
+
+// Cached reports whether the header says that a cache answered without asking the
+// origin server, as Cache-Status, CF-Cache-Status, X-Cache and Age can.
+func (o Outcome) Cached() bool { return cachehit.In(o.Header) }
 
 // An Observation is an [Outcome] with what its slot knows of the request.
 // Time and Latency are always filled in, and so is Status unless Err is.
@@ -92,6 +101,9 @@ type Decision struct {
 	// Old and New are the policy's pace before and after, held within MinDelay
 	// and MaxConcurrency.
 	Old, New Pace
+	// Floor is the least gap that holds whatever the policy says: from Crawl-delay,
+	// MaxRate or a rate that the server states. Without any of those it is zero.
+	Floor time.Duration
 	// PausedUntil is the end of a running pause, or zero.
 	PausedUntil time.Time
 	// Reason explains what now sets the pace: a server's order or a cap where

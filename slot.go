@@ -23,6 +23,7 @@ type slot struct {
 	start     Pace // the policy's, before it had learned anything
 	orders    orders
 	health    health.Host
+	burst     burst
 
 	inFlight int
 	open     int // in flight and reported: their bodies have not been closed

@@ -99,6 +99,9 @@ func (t *Transport) send(req *http.Request, permit Permit, notice func(status in
 		notice(o.Status, nil, false)
 	}
 	x.permit.Report(o)
+	if o.Status < http.StatusMultipleChoices {
+		x.answered = o.Time
+	}
 	resp.Request = req
 	x.watch(ctx, resp)
 	return resp, nil

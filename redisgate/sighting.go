@@ -3,6 +3,7 @@ package redisgate
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"net/http"
 	"strings"
 	"time"
@@ -26,6 +27,8 @@ type sighting struct {
 	Failure    failure              `json:"failure,omitzero"`
 	Path       string               `json:"path,omitzero"`
 	Size       int64                `json:"size,omitzero"`
+	Transfer   micros               `json:"transfer,omitzero"`
+	Cached     bool                 `json:"cached,omitzero"`
 	Exempt     bool                 `json:"exempt,omitzero"`
 	Meaning    autothrottle.Meaning `json:"meaning,omitzero"`
 	Header     http.Header          `json:"header,omitzero"`
@@ -58,7 +61,7 @@ func newSighting(o autothrottle.Observation) sighting {
 		LocalDelay: toMicros(o.LocalDelay), RetryAfter: toMicros(o.RetryAfter),
 		InFlight: o.InFlight, Ahead: o.Ahead,
 		Status: o.Status, Path: clip(path), Size: o.Size, Exempt: o.Exempt, Header: ordersIn(o.Header),
-		Meaning: o.Meaning,
+		Meaning: o.Meaning, Transfer: toMicros(o.Transfer), Cached: o.Cached(),
 	}
 	// What shows these, a vendor's header or an error's text, stays behind.
 	switch outcome.Classify(outcome.Answer{Status: o.Status, Header: o.Header, Err: o.Err}) {
@@ -85,7 +88,12 @@ func (s sighting) observation(logged time.Time) autothrottle.Observation {
 	o := autothrottle.Observation{InFlight: s.InFlight, Ahead: s.Ahead, Sent: at.Add(-s.Took.duration()), Outcome: autothrottle.Outcome{
 		Time: at, Latency: s.Latency.duration(), LocalDelay: s.LocalDelay.duration(), RetryAfter: s.RetryAfter.duration(),
 		Status: s.Status, Header: s.Header, Path: s.Path, Size: s.Size, Exempt: s.Exempt, Meaning: s.Meaning,
+		Transfer: s.Transfer.duration(),
 	}}
+	if s.Cached { // the cache's own header has stayed behind
+		o.Header = http.Header{"Cache-Status": {"shared; hit"}}
+		maps.Copy(o.Header, s.Header)
+	}
 	if s.Failure != "" {
 		o.Err = s.Failure
 	}

@@ -51,6 +51,9 @@ type Behavior struct {
 	Network time.Duration
 	// Body is how long a page's body takes to follow its headers.
 	Body time.Duration
+	// Link is the bytes a second that all bodies share, in turn, each of
+	// [Site.PageSize] bytes. Zero means no limit.
+	Link float64
 
 	// Workers is how many requests are worked on at once. The others wait,
 	// first come, first served. Zero means no limit.
@@ -59,6 +62,8 @@ type Behavior struct {
 	// of them more slowly while they outnumber the cores, as PHP or a database
 	// does. A client of a [Model] must then call [Model.Overrun].
 	Cores int
+	// Second is another backend, which takes a share of the requests from the Workers.
+	Second Backend
 	// Queue is how many requests may wait for a worker. Zero means no limit.
 	Queue int
 	// Overflow answers a request that finds the queue full: a status, [Reset]
@@ -78,8 +83,9 @@ type Behavior struct {
 	// SlowFactor defaults to 4.
 	SlowFactor float64
 	// CacheHits is the share of paths answered without a worker, in a fiftieth
-	// of Latency.
-	CacheHits float64
+	// of Latency. They have a Cache-Status header, unless HiddenCache is set.
+	CacheHits   float64
+	HiddenCache bool
 
 	// Errors is the share of requests answered 500 whatever the load.
 	Errors float64
@@ -92,6 +98,14 @@ type Behavior struct {
 
 	// Limit turns away a client that asks for too much.
 	Limit Limit
+}
+
+// Backend is a pool of workers behind the same load balancer.
+type Backend struct {
+	// Share is the chance that a request, the client's or a visitor's, goes there.
+	Share float64
+	// Workers is as [Behavior.Workers].
+	Workers int
 }
 
 // Phase is a change of behavior. It inherits nothing from the one before.

@@ -37,6 +37,7 @@ type Model struct {
 	machine     machine
 	unfinished  []*job // the client's, on shared cores, until they have left
 	limiter     limiter
+	linkFree    time.Duration // when the last body so far will have left
 	quietFrom   time.Duration // with quietUntil, the running Retry-After
 	quietUntil  time.Duration
 	timeline    timeline
@@ -50,7 +51,7 @@ type Model struct {
 
 // A machine does its work in one of these ways at a time.
 type machine struct {
-	workers pool
+	workers [2]pool // the first backend and the second
 	cores   cores
 }
 
@@ -63,7 +64,7 @@ type Reply struct {
 	Latency time.Duration
 	// Body is the further time until the body has.
 	Body time.Duration
-	// Header holds Retry-After, Location and rate-limit fields, or is nil.
+	// Header holds Retry-After, Location, Cache-Status and rate-limit fields, or is nil.
 	Header http.Header
 
 	job     *job          // on shared cores
@@ -104,7 +105,7 @@ func (m *Model) Serve(now time.Duration, path string) Reply {
 	reply.Latency += m.behavior.Network
 	if reply.Status/100 == 2 {
 		stats.Served++
-		reply.Body = m.behavior.Body
+		reply.Body = m.behavior.Body + m.transmit(now, stats)
 	}
 	if reply.job != nil {
 		reply.job.lingers = m.behavior.Network + reply.Body
@@ -113,6 +114,17 @@ func (m *Model) Serve(now time.Duration, path string) Reply {
 		m.inside.push(now + reply.Latency + reply.Body)
 	}
 	return reply
+}
+
+// transmit returns how long a body takes on the link. Bodies take turns as their requests
+// arrived, so that one with a slow header holds up no other.
+func (m *Model) transmit(now time.Duration, stats *Stats) time.Duration {
+	if m.behavior.Link == 0 {
+		return 0
+	}
+	m.linkFree = min(max(m.linkFree, now)+fromSeconds(float64(m.site.PageSize)/m.behavior.Link), never)
+	stats.onLink += float64(m.linkFree - now)
+	return m.linkFree - now
 }
 
 // Overrun is to be called when a reply's Latency has passed. On shared cores,
@@ -184,6 +196,9 @@ func (m *Model) answer(path string, inside int, stats *Stats) Reply {
 		reply.set("Location", strings.TrimSuffix(path, movedSuffix))
 	case m.among(b.CacheHits, "cached", path):
 		reply.Latency = noisy(float64(b.Latency)/cacheSpeedup, b.Noise, m.random)
+		if !b.HiddenCache {
+			reply.set("Cache-Status", "throttletest; hit")
+		}
 	default:
 		m.work(&reply, m.cost(path), stats)
 	}
@@ -232,30 +247,40 @@ func (m *Model) cost(path string) float64 {
 // work has the client's request worked on, unless the queue is full.
 func (m *Model) work(reply *Reply, mean float64, stats *Stats) {
 	b := &m.behavior
-	if m.machine.workers.full(b, m.now) {
+	backend := m.backend(m.random)
+	if m.machine.workers[backend].full(b, m.now) {
 		stats.Overflowed++
 		reply.Status = cmp.Or(b.Overflow, http.StatusBadGateway)
 		return
 	}
 	work := noisy(mean*m.drift(m.now), b.Noise, m.random)
-	if reply.Latency, reply.job = m.start(&m.machine, client, m.now, work); reply.job != nil {
+	if reply.Latency, reply.job = m.start(&m.machine, backend, client, m.now, work); reply.job != nil {
 		reply.counted = m.machine.cores.finish(reply.job)
 		reply.Latency = reply.counted - m.now
 	}
 }
 
+// backend draws the number of the backend that a request goes to.
+func (m *Model) backend(r *rand.Rand) int {
+	if share := m.behavior.Second.Share; share > 0 && r.Float64() < share {
+		return 1
+	}
+	return 0
+}
+
 // start gives a machine some work. Workers know how long it will take, and cores return a job.
-func (m *Model) start(on *machine, o owner, now, work time.Duration) (time.Duration, *job) {
+func (m *Model) start(on *machine, backend int, o owner, now, work time.Duration) (time.Duration, *job) {
 	b, stats := &m.behavior, m.timeline.at(now)
 	if b.Cores > 0 {
 		return 0, on.cores.add(work, o)
 	}
-	before := float64(on.workers.wait(b, now))
-	took := on.workers.take(b, now, work)
+	p, size := &on.workers[backend], [...]Backend{{1 - b.Second.Share, b.Workers}, b.Second}[backend]
+	before := float64(p.wait(size.Workers, now))
+	took := p.take(b, size.Workers, now, work)
 	stats.finish(o, work, took)
 	// A passer-by's wait runs down to zero, so its sum over time is half its square.
-	if after := float64(on.workers.wait(b, now)); after > before && b.Latency > 0 {
-		stats.addDelay(o, (after*after-before*before)/2/(float64(b.Latency)*m.drift(now)))
+	if after := float64(p.wait(size.Workers, now)); after > before && b.Latency > 0 {
+		stats.addDelay(o, size.Share*(after*after-before*before)/2/(float64(b.Latency)*m.drift(now)))
 	}
 	return took, nil
 }
@@ -285,8 +310,9 @@ func (m *Model) serveVisitors(before time.Duration) {
 		m.runCores(at)
 		work := noisy(float64(b.Latency)*m.drift(at), b.Noise, m.visitorRandom)
 		m.timeline.at(at).Visits++
-		m.start(&m.machine, visitor, at, work)
-		m.start(&m.undisturbed, undisturbedVisitor, at, work)
+		backend := m.backend(m.visitorRandom)
+		m.start(&m.machine, backend, visitor, at, work)
+		m.start(&m.undisturbed, backend, undisturbedVisitor, at, work)
 		m.expectVisitor(at)
 	}
 	m.runCores(before)

@@ -55,12 +55,12 @@ type pool struct {
 }
 
 // take gives the pool a piece of work and returns its time there.
-func (p *pool) take(b *Behavior, now, work time.Duration) time.Duration {
-	if b.Workers == 0 {
+func (p *pool) take(b *Behavior, workers int, now, work time.Duration) time.Duration {
+	if workers == 0 {
 		return work
 	}
 	start := now
-	for p.busy.after(now) >= b.Workers {
+	for p.busy.after(now) >= workers {
 		start = p.busy.pop()
 	}
 	if b.Queue > 0 && start > now {
@@ -73,8 +73,8 @@ func (p *pool) take(b *Behavior, now, work time.Duration) time.Duration {
 }
 
 // wait is how long a request that came now would wait for a worker.
-func (p *pool) wait(b *Behavior, now time.Duration) time.Duration {
-	if b.Workers == 0 || p.busy.after(now) < b.Workers {
+func (p *pool) wait(workers int, now time.Duration) time.Duration {
+	if workers == 0 || p.busy.after(now) < workers {
 		return 0
 	}
 	return p.busy[0] - now

@@ -22,6 +22,8 @@ type Site struct {
 	// SectionPages is how many consecutive pages share a top-level directory.
 	// The default is 100.
 	SectionPages int
+	// Sections, unless zero, is how many such directories there are. They recur in no order.
+	Sections int
 	// Flat leaves those directories out of the paths, so that a client cannot
 	// see where a slow section begins.
 	Flat bool
@@ -56,7 +58,11 @@ func (s *Site) appendFinalPath(b []byte, n int) []byte {
 }
 
 func (s *Site) appendSection(b []byte, n int) []byte {
-	return strconv.AppendInt(append(b, 's'), int64(n/cmp.Or(s.SectionPages, 100)), 10)
+	section := uint64(n / cmp.Or(s.SectionPages, 100))
+	if s.Sections > 0 {
+		section = mix(section) % uint64(s.Sections)
+	}
+	return strconv.AppendUint(append(b, 's'), section, 10)
 }
 
 // section names the section of path, if it is in one.

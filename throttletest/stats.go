@@ -33,6 +33,7 @@ type Stats struct {
 	// Sums are in floating point because an overloaded queue's would overflow.
 	worked, took          float64
 	visitsAlone, visitsIn float64
+	onLink                float64 // the times that bodies spent there
 	// A passer-by's delay, as a multiple of its work, is summed over the span.
 	span, delayAlone, delayIn float64
 }
@@ -49,6 +50,10 @@ func (s Stats) VisitorSlowdown() float64 { return slowdown(s.visitsIn, s.visitsA
 // ordinary page, would have waited than without the client. Unlike
 // [Stats.VisitorSlowdown], it does not need anyone to have come.
 func (s Stats) Harm() float64 { return slowdown(s.span+s.delayIn, s.span+s.delayAlone) }
+
+// LinkSlowdown is how many times longer someone's download would take, if it shared
+// [Behavior.Link] equally with the client's bodies.
+func (s Stats) LinkSlowdown() float64 { return slowdown(s.span+s.onLink, s.span) }
 
 // finish counts a request that took so long over so much work.
 func (s *Stats) finish(o owner, work, took time.Duration) {
@@ -95,6 +100,7 @@ func (s *Stats) Add(other Stats) {
 	s.took += other.took
 	s.visitsAlone += other.visitsAlone
 	s.visitsIn += other.visitsIn
+	s.onLink += other.onLink
 	s.span += other.span
 	s.delayAlone += other.delayAlone
 	s.delayIn += other.delayIn

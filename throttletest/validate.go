@@ -16,6 +16,7 @@ const (
 	maxFactor   = 1000
 	maxRate     = 1e6
 	maxPageSize = 1 << 30
+	maxLink     = 1e12
 	maxLinks    = 100_000
 )
 
@@ -49,6 +50,7 @@ func (c Config) check() error {
 		duration("Socket.Handshake", c.Socket.Handshake),
 		count("Site.Pages", c.Site.Pages),
 		count("Site.SectionPages", c.Site.SectionPages),
+		count("Site.Sections", c.Site.Sections),
 		within("Site.PageSize", c.Site.PageSize, maxPageSize),
 		within("Site.Links", c.Site.Links, maxLinks),
 		within("Site.Redirects", c.Site.Redirects, 1),
@@ -59,7 +61,11 @@ func (b Behavior) check() error {
 	if b.Cores > 0 && b.Workers > 0 {
 		return errors.New("Cores must be 0 where Workers is set") //nolint:staticcheck // it begins with a field's name
 	}
+	if b.Cores > 0 && b.Second.Share > 0 {
+		return errors.New("Cores must be 0 where Second is set") //nolint:staticcheck // likewise
+	}
 	return cmp.Or(
+		within("Link", b.Link, maxLink), within("Second.Share", b.Second.Share, 1), count("Second.Workers", b.Second.Workers),
 		duration("Latency", b.Latency), duration("Network", b.Network), duration("Body", b.Body),
 		within("Noise", b.Noise, maxNoise), within("Visitors", b.Visitors, maxRate),
 		count("Workers", b.Workers), count("Queue", b.Queue), count("Cores", b.Cores), within("Drift", b.Drift, maxNoise),

@@ -109,6 +109,9 @@ func (c *labCommand) run(cmd *cobra.Command, names []string) error {
 	}
 	// What came before an error or Ctrl-C is still worth a page.
 	if c.reportPath != "" {
+		if cmd.Context().Err() != nil {
+			c.options.Report.Interrupt()
+		}
 		err = errors.Join(err, prefixed("--report", c.options.Report.WriteFile(c.reportPath)))
 	}
 	return err

@@ -100,6 +100,9 @@ func (c *replayCommand) run(cmd *cobra.Command, path string) error {
 	case err != nil:
 		err = fmt.Errorf("%s: %w", name, err)
 	}
+	if sink.report != nil && cmd.Context().Err() != nil {
+		sink.report.Interrupt()
+	}
 	// What came before an error or Ctrl-C is still worth a page.
 	return cmp.Or(sink.writeReport(c.reportPath), err)
 }

@@ -24,7 +24,7 @@ func newTournamentCommand() *cobra.Command {
 Each server is crawled by adaptive, by scrapy at 1, 4 and 8, by AIMD and Gradient2, and at the
 best fixed pace: the fastest, found by search, that draws no refusal and would slow a visitor
 by at most 1.25x. Servers that need pacing are reported apart from those that can take the cap.
-With the defaults it takes a few minutes.`,
+Each is also crawled for 50, 200 and 1,000 pages. With the defaults it takes a few minutes.`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				return usageErrorf("the tournament takes only flags, not %q", args[0])
@@ -54,7 +54,7 @@ With the defaults it takes a few minutes.`,
 		flags.IntVar(&options.Servers, "servers", 300, "draw `N` servers")
 		flags.IntVar(&minutes, "minutes", 10, "crawl each for `N` virtual minutes")
 		flags.Uint64Var(&options.Seed, "seed", 1, "the `NUMBER` that fixes the servers")
-		flags.BoolVar(&json, "json", false, "print a JSON line for each policy on each server")
+		flags.BoolVar(&json, "json", false, "print a JSON line for each policy in each crawl")
 	})
 	return cmd
 }

@@ -1,7 +1,11 @@
 package lab
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"math"
+	"net/http"
 	"time"
 
 	"github.com/autothrottle/autothrottle"
@@ -47,14 +51,14 @@ type Measurement struct {
 	// Deferred says that the server ordered a wait beyond the maximum.
 	Deferred bool `json:"deferred,omitzero"`
 
-	// unmarked is how many of Refused looked like errors to the client.
-	unmarked  int
 	latencies []float64 // beside Delays
 	final     float64   // the delay after the last response, even an exempt one
 }
 
 // A meter sums up one host's decisions as they come.
 type meter struct {
+	config throttletest.Config
+
 	delays, latencies []float64
 	final             float64
 
@@ -65,6 +69,34 @@ type meter struct {
 	server   throttletest.Stats
 	exchange time.Duration
 	deferred bool
+}
+
+// observation is a decision's, with "refused" as the server meant it. The client can only
+// guess: it may take a few resets for a limit, and a limit's first 403s for errors.
+func (m *meter) observation(d *autothrottle.Decision) trace.Observation {
+	seen := trace.ObservationOf(d)
+	if len(m.config.Script) > 0 { // which may refuse without a limit
+		return seen
+	}
+	seen.Refused = refusesSo(m.config.Limit, d)
+	for _, phase := range m.config.Phases {
+		seen.Refused = seen.Refused || refusesSo(phase.Limit, d)
+	}
+	return seen
+}
+
+// refusesSo reports whether a limit turns requests away with the answer that d had.
+func refusesSo(limit throttletest.Limit, d *autothrottle.Decision) bool {
+	if limit.Rate == 0 && limit.Quota == 0 && limit.Connections == 0 {
+		return false
+	}
+	status := d.Status
+	if errors.Is(d.Err, context.DeadlineExceeded) {
+		status = throttletest.Hang
+	} else if d.Err != nil {
+		status = throttletest.Reset
+	}
+	return status == cmp.Or(limit.Status, http.StatusTooManyRequests)
 }
 
 func (m *meter) record(d *autothrottle.Decision, steady bool) {
@@ -81,7 +113,7 @@ func (m *meter) record(d *autothrottle.Decision, steady bool) {
 	m.latency += latency
 	m.delay += delay
 	m.delaysSquared += delay * delay
-	switch trace.ObservationOf(d).Kind() {
+	switch m.observation(d).Kind() {
 	case trace.Page:
 		m.pages++
 		m.pageLatency += latency
@@ -93,17 +125,17 @@ func (m *meter) record(d *autothrottle.Decision, steady bool) {
 func (m *meter) measurement(name string, skip, elapsed time.Duration) Measurement {
 	span, responses := (elapsed - skip).Seconds(), float64(max(m.responses, 1))
 	delay := m.delay / responses
-	// Only the server knows that a bare 403 or a reset came from its limit. A
-	// smaller difference is of requests that were in flight at an end of the span.
-	unmarked := min(m.server.Refused, m.responses-m.pages) - m.refused
-	if unmarked <= m.mostInFlight && m.refused > 0 {
-		unmarked = 0
+	// A fault may look just like a refusal, and then only the server's count is right.
+	// A small difference is of requests that were in flight at an end of the span.
+	refused := m.refused
+	if len(m.config.Script) == 0 && refused > m.server.Refused+m.mostInFlight {
+		refused = m.server.Refused
 	}
 	measured := Measurement{
 		Name:   name,
 		Course: Course{Delays: append([]float64{}, m.delays...), Peak: m.server.Peak, Wall: round(elapsed.Seconds())},
 		Pages:  m.pages, Rate: round(float64(m.pages) / span),
-		Refused: m.refused + unmarked, Errors: m.responses - m.pages - m.refused - unmarked, unmarked: unmarked,
+		Refused: refused, Errors: m.responses - m.pages - refused,
 		InFlight: round(m.latency / 1000 / span), // Little's law
 		Delay:    round(delay), DelaySD: round(math.Sqrt(max(0, m.delaysSquared/responses-delay*delay))),
 		Latency: round(m.pageLatency / float64(max(m.pages, 1))), Exchange: round(milliseconds(m.exchange)),

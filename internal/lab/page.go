@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/autothrottle/autothrottle"
 	"github.com/autothrottle/autothrottle/internal/lab/report"
 	"github.com/autothrottle/autothrottle/internal/lab/trace"
 )
@@ -35,7 +36,11 @@ func (e Experiment) startCharts(page *report.Report, attempts []*attempt) {
 		}
 		a.report = page.AddRun(joinNames(e.Name, name), trace.Run{Policy: a.policy, Settings: a.settings})
 		a.report.Note(about)
-		a.observe = a.report.Record
+		a.observe = func(d autothrottle.Decision) {
+			event := trace.EventOf(d)
+			event.Observation = a.meters[d.Key].observation(&d)
+			a.report.Event(event)
+		}
 	}
 	e.compare(page, attempts, report.Comparison{Notes: []string{about}})
 }
@@ -69,13 +74,9 @@ func (r Result) addTo(page *report.Report, attempts []*attempt) {
 		if r.Finding != "" {
 			a.report.Note(r.Finding)
 		}
-		for i, m := range a.measured {
+		for i := range a.measured {
 			row := cells[1+len(table.Rows)]
 			table.Rows = append(table.Rows, report.TableRow{Name: row[0], Run: a.report, Host: a.hosts[i].Name, Cells: row[1:]})
-			if m.unmarked > 0 {
-				a.report.Note(fmt.Sprintf("The server's limit turned away %d requests without saying so. "+
-					"The summary counts them as refused, and the charts as the errors that they seemed to be.", m.unmarked))
-			}
 		}
 	}
 	page.AddTable(table)

@@ -144,7 +144,7 @@ func (r Result) legend() string {
 	if !slices.ContainsFunc(r.Cases, func(m Measurement) bool { return m.Refused+m.Errors > 0 }) {
 		return r.experiment.legend
 	}
-	return r.experiment.legend + " Refused requests were turned away until later, as with a 429. " +
+	return r.experiment.legend + " Refused requests were turned away by the server's limit. " +
 		"Errors are all others that brought no page. Latency leaves both out."
 }
 

@@ -96,9 +96,9 @@ func tooSlow(server throttletest.Config, timeout time.Duration) string {
 func legend(server throttletest.Config) string {
 	text := "Latency and in flight are means. Slowdown is how much longer the server took than it would have with no queue"
 	if visits(server, maxDuration) > 0 {
-		text += ". Visitors is how much longer other people waited than they would have without the crawl"
+		text += ". Visitors is how much longer other people waited than they would have without the crawl. Modelled visitors are never turned away: they only wait"
 	} else if server.Workers+server.Cores > 0 {
-		text += ". Visitors is how much longer someone who came by would have waited than without the crawl"
+		text += ". Visitors is how much longer someone who came by would have waited than without the crawl. Modelled visitors are never turned away: they only wait"
 	}
 	return text + "."
 }

@@ -74,7 +74,7 @@ func (a *attempt) run(ctx context.Context) error {
 	a.measured, a.meters = nil, make(map[string]*meter, len(hosts))
 	for i, h := range a.hosts {
 		h.Server.Seed = a.seed + uint64(i)
-		hosts[i], a.meters[h.Name] = h, &meter{}
+		hosts[i], a.meters[h.Name] = h, &meter{config: h.Server}
 	}
 	a.timeout = cmp.Or(a.timeout, sim.DefaultTimeout)
 	crawl := a.simulate

@@ -76,6 +76,7 @@ func (f *Fetcher) Send(t *task.Task, conditions []fetch.Field, a *task.Answer) (
 	if t.Kind == task.Errand {
 		ctx, a.Request.Interruptible = t.Waiter.Ctx, true
 	}
+	a.Request.Waiter = &t.Permit
 	f.Lag.Begin()
 	a.Err = f.Client.Do(ctx, &a.Request, &a.Response)
 	t.Status, t.Sent, t.Latency = a.Status, a.Started, a.Latency
@@ -120,7 +121,7 @@ func (f *Fetcher) Finish(t *task.Task, a *task.Answer) bool {
 		s.Bytes += a.Received()
 	})
 	o := &a.Outcome
-	o.Size = a.Received()
+	o.Size, o.Transfer = a.Received(), time.Since(o.Time)
 	_, pastLimit := errors.AsType[fetch.LimitError](a.Err)
 	switch {
 	case a.Reported, t.Abandoned(), errors.Is(a.Err, guard.ErrPrivateAddress), a.Status == 0 && pastLimit:

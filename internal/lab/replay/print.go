@@ -112,7 +112,7 @@ func (t *Table) policyRow(s Step) {
 		allowed = strconv.Itoa(s.New.Concurrency)
 	}
 	t.printf(policyColumns, s.N, status(s), cell(s.Observation.Latency), strconv.Itoa(s.Observation.InFlight), allowed,
-		cell(s.Old.Delay), cell(s.New.Delay), joined(s.Host, s.Reason))
+		cell(s.Gap(s.Old.Delay)), cell(s.Gap(s.New.Delay)), joined(s.Host, s.Reason))
 }
 
 // Note implements [Sink].

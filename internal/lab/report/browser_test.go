@@ -95,6 +95,8 @@ func TestPageInBrowser(t *testing.T) {
 	page.Click("#logarithmic")
 	page.Shows("#charts", "Latency (ms, log scale)")
 	page.drawsNumbers()
+	page.Reload()
+	page.Shows("#charts", "Latency (ms, log scale)")
 
 	page.Choose("4")
 	for _, selector := range []string{"h1", "#notes", "#step dl", ".reason", "tbody"} {

@@ -43,6 +43,7 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 
 type pageView struct {
 	Title          string
+	Interrupted    bool
 	Notes          []string
 	Series         []seriesView
 	Tables         []tableView
@@ -54,6 +55,7 @@ type pageView struct {
 // A seriesView is a series as the page's script reads it.
 type seriesView struct {
 	Name              string     `json:"name"`
+	Settled           string     `json:"settled,omitempty"`
 	Notes             []string   `json:"notes"`
 	Timed             bool       `json:"timed"`
 	Statuses          bool       `json:"statuses"`
@@ -106,6 +108,7 @@ func (r *Report) view() pageView {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	page := pageView{Title: termtext.Line(clip(r.title, maxNote))}
+	page.Interrupted = r.interrupted
 	if r.runsLeftOut > 0 {
 		page.Notes = append(page.Notes, fmt.Sprintf("The page holds the first %d runs. Left out: %s.", maxRuns, count(r.runsLeftOut)))
 	}
@@ -183,6 +186,7 @@ func (r *Run) hostView(host *series, label string) seriesView {
 	if r.about.UsesScrapyRule() {
 		view.TargetConcurrency = settings.TargetConcurrency
 	}
+	view.Settled = host.settled(r.length)
 	timeline, _ := host.drawn()
 	for _, step := range host.steps.choose(timeline.rows, r.report.stepsPerHost()) {
 		view.Steps = append(view.Steps, step.view(view.Timed))

@@ -34,6 +34,7 @@ type Report struct {
 	tables      []Table
 	runsLeftOut int
 	extraHosts  int
+	interrupted bool
 	// tallies holds the interest of hosts without a chart, by a hash of the
 	// name. Sharing a tally can only bring a host's chart forward.
 	tallies []uint32
@@ -41,6 +42,13 @@ type Report struct {
 
 // New returns an empty report.
 func New(title string) *Report { return &Report{title: title} }
+
+// Interrupt has the page say that it was stopped before its end.
+func (r *Report) Interrupt() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.interrupted = true
+}
 
 // A Run is one crawl or experiment. Each of its hosts gets charts of its own.
 type Run struct {
@@ -106,9 +114,12 @@ func (r *Run) End(length time.Duration) {
 }
 
 // Record adds a decision. It suits [autothrottle.Config.OnDecision].
-func (r *Run) Record(d autothrottle.Decision) {
+func (r *Run) Record(d autothrottle.Decision) { r.Event(trace.EventOf(d)) }
+
+// Event adds a decision as a trace holds it.
+func (r *Run) Event(event trace.Event) {
 	if !r.leftOut {
-		r.Step(replay.Explain(r.about.Start, trace.EventOf(d)))
+		r.Step(replay.Explain(r.about.Start, event))
 	}
 }
 

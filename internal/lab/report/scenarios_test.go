@@ -120,9 +120,25 @@ func TestErrorsAreNotPages(t *testing.T) {
 	page.Shows("#step", "502")
 }
 
-func TestARefusalThatLooksLikeAnErrorIsExplained(t *testing.T) {
+func TestARefusalThatLooksLikeAnErrorIsChartedAsOne(t *testing.T) {
 	page := openScenario(t, "--limit 10/s --refusal 400 --duration 20s --network 50ms --compare fixed")
-	page.Shows("#notes", fmt.Sprintf("turned away %d requests without saying so", page.cases[0].Refused))
+	if m := page.cases[0]; m.Refused == 0 || m.Errors > 0 {
+		t.Errorf("%d refused, and %d errors", m.Refused, m.Errors)
+	}
+	page.Click("#next-refusal")
+	page.Shows("#step", "400")
+}
+
+func TestResetsWithoutALimitAreNoRefusals(t *testing.T) {
+	if m := openScenario(t, "--drops 5% --duration 1m --compare adaptive").cases[0]; m.Refused > 0 || m.Errors == 0 {
+		t.Errorf("%d refused, and %d errors", m.Refused, m.Errors)
+	}
+}
+
+func TestTheGapThatHeldIsShown(t *testing.T) {
+	page := openScenario(t, "--crawl-delay 1s --latency 50ms --duration 1m --compare adaptive")
+	page.Shows("#settled", "1 page a second (held by Crawl-delay)")
+	page.Shows("#step", "1000.0 ms")
 }
 
 func TestALearnedLimitsPeaksAndRefusalsCanBeClicked(t *testing.T) {

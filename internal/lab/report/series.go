@@ -88,12 +88,12 @@ func rowOf(step *replay.Step, origin time.Time) row {
 	return r
 }
 
-// shownDelay prefers what happened to what should have.
+// shownDelay is the gap that held. A recorded delay comes before the one that the rule gives.
 func shownDelay(step replay.Step) trace.Seconds {
 	if step.Recorded != nil {
-		return *step.Recorded
+		return step.Gap(*step.Recorded)
 	}
-	return step.New.Delay
+	return step.Gap(step.New.Delay)
 }
 
 func ifPositive(v int) number {

@@ -23,7 +23,7 @@ func troubled(kind trace.Kind) bool { return kind >= trace.ServerError }
 // scores rate a step for each thing that stands out on a chart. Zero is not at all.
 var scores = [...]func(*keptStep) float64{
 	func(s *keptStep) float64 { return float64(shownDelay(s.Step)) },
-	func(s *keptStep) float64 { return math.Abs(float64(shownDelay(s.Step) - s.Old.Delay)) },
+	func(s *keptStep) float64 { return math.Abs(float64(shownDelay(s.Step) - s.Gap(s.Old.Delay))) },
 	func(s *keptStep) float64 { return float64(s.Observation.Latency) },
 	func(s *keptStep) float64 { return s.lotIf(s.kind == trace.Refusal) },
 	func(s *keptStep) float64 { return s.lotIf(s.kind >= trace.ClientError && s.kind != trace.Refusal) },

@@ -35,16 +35,17 @@ type ruleLine struct {
 }
 
 func (s *keptStep) view(timed bool) stepView {
+	before, after := s.Gap(s.Old.Delay), s.Gap(s.New.Delay)
 	view := stepView{
 		N: s.N, X: number(s.N), Facts: s.facts(timed), Working: s.working(),
 		Kind: s.kind, Nth: s.nth, Latency: number(s.Observation.Latency.Milliseconds()),
-		Delay:   [2]number{number(s.Old.Delay.Milliseconds()), number(shownDelay(s.Step).Milliseconds())},
-		Outcome: fmt.Sprintf("Delay: %s → %s", replay.Millis(s.Old.Delay), replay.Millis(s.New.Delay)),
+		Delay:   [2]number{number(before.Milliseconds()), number(shownDelay(s.Step).Milliseconds())},
+		Outcome: fmt.Sprintf("Delay: %s → %s", replay.Millis(before), replay.Millis(after)),
 		Reason:  termtext.Line(s.Reason),
 		Caveat:  s.Caveat,
 	}
-	if replay.Millis(s.Old.Delay) == replay.Millis(s.New.Delay) {
-		view.Outcome = "Delay: stays at " + replay.Millis(s.New.Delay)
+	if replay.Millis(before) == replay.Millis(after) {
+		view.Outcome = "Delay: stays at " + replay.Millis(after)
 	}
 	if timed {
 		view.X = number(s.elapsed.Seconds())
@@ -69,6 +70,9 @@ func (s *keptStep) facts(timed bool) (facts [][2]string) {
 	add(seen.Error != "", "Error", seen.Error)
 	add(s.kind == trace.Refusal, "Refused", "yes")
 	add(true, "Latency", replay.Millis(seen.Latency))
+	add(seen.Cached, "From a cache", "yes")
+	add(seen.Transfer >= 0.001, "Body took", replay.Millis(seen.Transfer))
+	add(s.Floor > s.New.Delay, "The policy's delay", replay.Millis(s.New.Delay))
 	add(seen.InFlight > 0, "In flight", strconv.Itoa(seen.InFlight))
 	add(seen.Size > 0, "Size", humanize.Comma(seen.Size)+" bytes")
 	add(seen.Exempt, "Exempt", "yes")

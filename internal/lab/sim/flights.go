@@ -20,13 +20,14 @@ type flight struct {
 	reply    throttletest.Reply
 	err      error
 	cutShort bool // the body timed out
+	reading  bool // its header has come, and its body is under way
 	resting  bool // it has ended, and its page waits to be asked for again
 }
 
 // setReply turns what the server did into what the client will see.
 func (f *flight) setReply(reply throttletest.Reply, overhead, timeout time.Duration) {
 	reply.Latency = max(reply.Latency+overhead, MinLatency)
-	f.err, f.cutShort = nil, false
+	f.err, f.cutShort, f.reading = nil, false, false
 	switch {
 	case reply.Status == throttletest.Hang || reply.Latency >= timeout:
 		reply, f.err = throttletest.Reply{Latency: timeout}, context.DeadlineExceeded

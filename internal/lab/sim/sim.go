@@ -1,7 +1,6 @@
 // Package sim crawls modelled servers in virtual time. The throttle, the advice
 // on asking again and the choice of the next host are the production code;
-// only the clock and the
-// network are replaced.
+// only the clock and the network are replaced.
 package sim
 
 import (
@@ -29,6 +28,8 @@ const (
 	forever = 1000 * 24 * time.Hour
 	// maxRefusals is the crawler's bound for one page.
 	maxRefusals = 20
+	// defaultMaxWait is how long the crawler waits out an outage.
+	defaultMaxWait = 10 * time.Minute
 	// eventsPerCheck is how often the context is looked at.
 	eventsPerCheck = 1 << 12
 )
@@ -180,8 +181,12 @@ func (r *run) send(grant *schedule.Grant) {
 	r.requests++
 	f := r.flights.new()
 	f.host, f.permit, f.page = h, grant.Permit, h.take()
-	f.page.tries.Retries, f.page.tries.MaxRefusals = r.Retries, maxRefusals
-	f.permit.Track(&f.page.tries)
+	tries := &f.page.tries
+	tries.Crawling, tries.MaxRefusals, tries.Patience = true, maxRefusals, cmp.Or(r.Throttle.Settings.MaxWait, defaultMaxWait)
+	if !tries.Control {
+		tries.Retries = r.Retries
+	}
+	f.permit.Track(tries)
 	f.setReply(h.result.server.Serve(r.now, f.page.path), r.Overhead, r.Timeout)
 	r.flights.push(r.now+f.reply.Latency, f)
 	r.offer(h)
@@ -201,30 +206,32 @@ func (r *run) land(f *flight) {
 		r.flights.push(r.now+f.reply.Latency-before, f)
 		return
 	}
+	if f.reply.Body > 0 && !f.reading { // as the crawler does, it reports once it has the body
+		f.reading = true
+		r.flights.push(r.now+f.reply.Body, f)
+		return
+	}
 	outcome := autothrottle.Outcome{
-		Time: r.clock, Latency: f.reply.Latency, Status: f.reply.Status, Header: f.reply.Header, Err: f.err,
+		Time: r.clock.Add(-f.reply.Body), Latency: f.reply.Latency, Transfer: f.reply.Body,
+		Status: f.reply.Status, Header: f.reply.Header, Err: f.err,
 		Path: f.page.path, Size: int64(h.Server.Site.PageSize), Exempt: h.Exempt != nil && h.Exempt(f.page.number),
 	}
-	if body := f.reply.Body; body > 0 {
-		f.permit.Report(outcome)
-		f.reply.Body = 0
-		r.flights.push(r.now+body, f)
-	} else {
-		f.permit.Done(outcome) // after a Report, this only releases
-		switch again, wait := h.finish(r.now, f, &outcome), f.page.tries.Advice.After; {
-		case !again:
-			r.flights.free(f)
-		case wait > 0:
-			f.resting = true
-			r.flights.push(r.now+wait, f)
-		default:
-			r.askAgain(f)
-		}
+	h.describe(&f.page)
+	f.permit.Done(outcome)
+	switch again, wait := h.finish(r.now, f, &outcome), f.page.tries.Advice.After; {
+	case !again:
+		r.flights.free(f)
+	case wait > 0:
+		f.resting = true
+		r.flights.push(r.now+wait, f)
+	default:
+		r.askAgain(f)
 	}
 	r.offer(h)
 }
 
 func (r *run) askAgain(f *flight) {
-	f.host.again, f.resting = append(f.host.again, f.page), false
+	f.host.queueAgain(f.page)
+	f.resting = false
 	r.flights.free(f)
 }

@@ -22,29 +22,41 @@ type Score struct {
 	Rate float64 // pages a second
 	// Slowdown is that of a visitor who comes by, whether or not any did.
 	Slowdown float64
+	// Download is how many times longer a download over the same link would take.
+	Download float64
 	Requests int
 	Refused  int // by a limit or a full queue
 }
 
 func (s Score) fair() bool { return s.Slowdown <= FairSlowdown && s.Refused == 0 }
 
+// A Length ends a crawl after a time, or else after a number of pages.
+type Length struct {
+	Time  time.Duration
+	Pages int
+}
+
 // Play crawls the server with the given settings, in virtual time.
-func Play(ctx context.Context, server Server, settings autothrottle.Settings, length time.Duration) (Score, error) {
+func Play(ctx context.Context, server Server, settings autothrottle.Settings, length Length) (Score, error) {
+	server.Config.Site.Pages = length.Pages
 	result, err := sim.Run(ctx, sim.Config{
 		Throttle: autothrottle.Config{Settings: settings}, Hosts: []sim.Host{{Server: server.Config}},
-		Duration: length, Retries: 2, Seed: server.Config.Seed,
+		Duration: length.Time, Retries: 2, Seed: server.Config.Seed,
 	})
 	if err != nil {
 		return Score{}, err
 	}
 	f := result.Total()
-	return Score{Rate: float64(f.Pages) / length.Seconds(), Slowdown: f.Harm(), Requests: f.Requests, Refused: f.Refused + f.Overflowed}, nil
+	return Score{
+		Rate: float64(f.Pages) / cmp.Or(length.Time, result.Elapsed).Seconds(), Slowdown: f.Harm(), Download: f.LinkSlowdown(),
+		Requests: f.Requests, Refused: f.Refused + f.Overflowed,
+	}, nil
 }
 
 // BestFixed finds, with hindsight, the fastest fixed pace that is fair to the
 // server, among all pairs of a number in flight and a delay. It also reports
 // whether the server needs pacing: whether the cap alone is unfair to it.
-func BestFixed(ctx context.Context, server Server, length time.Duration) (best Score, needsPacing bool, err error) {
+func BestFixed(ctx context.Context, server Server, length Length) (best Score, needsPacing bool, err error) {
 	const (
 		maxConcurrency = 8
 		precision      = 1.02

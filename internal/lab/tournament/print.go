@@ -36,8 +36,10 @@ func Stand(rounds []Round, player int) Standing {
 	return Standing{shares[last/2], shares[last/10], s.Harmed / float64(len(rounds)), s.Refused / float64(max(requests, 1))}
 }
 
-// WriteText writes the standings, apart for the servers that need pacing, then the first player's by kind of server, and its worst rounds.
-func WriteText(w io.Writer, rounds []Round) error {
+// WriteText writes the standings of the long crawls, apart for the servers that need pacing.
+// Then come the first player's short crawls, its long ones by kind of server, and its worst.
+func WriteText(w io.Writer, all []Round) error {
+	rounds := where(all, func(r Round) bool { return r.Length.Pages == 0 })
 	out := bufio.NewWriter(w)
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	heading := func(format string, args ...any) {
@@ -60,13 +62,36 @@ func WriteText(w io.Writer, rounds []Round) error {
 			row(p.Name, some, i)
 		}
 	}
+	heading("%s in a crawl of", Players[0].Name)
+	for _, pages := range shortCrawls {
+		short := where(all, func(r Round) bool { return r.Length.Pages == pages })
+		row(fmt.Sprint(pages, " pages, need pacing"), where(short, func(r Round) bool { return r.NeedsPacing }), 0)
+		row(fmt.Sprint(pages, " pages, can take the cap"), where(short, func(r Round) bool { return !r.NeedsPacing }), 0)
+	}
 	heading("%s on", Players[0].Name)
 	for _, k := range kinds {
 		row(k.name, where(rounds, func(r Round) bool { return r.Server.Kind == k.name }), 0)
 	}
+	writeDownloads(table, where(rounds, func(r Round) bool { return r.Server.Config.Link > 0 }))
 	writeWorst(table, "slowest", rounds, func(r Round) float64 { return r.Share(0) })
 	writeWorst(table, "least fair", rounds, func(r Round) float64 { return -r.Scores[0].Slowdown })
 	return cmp.Or(table.Flush(), out.Flush())
+}
+
+// writeDownloads writes how much each player slows a download on a full link.
+func writeDownloads(table io.Writer, rounds []Round) {
+	if len(rounds) == 0 {
+		return
+	}
+	fmt.Fprint(table, "\na download on a full link\tmedian\tworst\n")
+	for i, p := range Players {
+		var slowdowns []float64
+		for _, r := range rounds {
+			slowdowns = append(slowdowns, r.Scores[i].Download)
+		}
+		slices.Sort(slowdowns)
+		fmt.Fprintf(table, "%s\t%.1fx\t%.1fx\n", p.Name, slowdowns[(len(rounds)-1)/2], slices.Max(slowdowns))
+	}
 }
 
 func where(rounds []Round, keep func(Round) bool) []Round {
@@ -82,12 +107,13 @@ func writeWorst(table io.Writer, title string, rounds []Round, merit func(Round)
 	}
 }
 
-// WriteJSON writes a line for each player on each server.
+// WriteJSON writes a line for each player in each crawl.
 func WriteJSON(w io.Writer, rounds []Round) error {
 	type line struct {
 		Server      int     `json:"server"`
 		Kind        string  `json:"kind"`
 		Description string  `json:"description"`
+		Pages       int     `json:"pages,omitempty"` // of a short crawl
 		Policy      string  `json:"policy"`
 		Rate        float64 `json:"rate"`
 		BestRate    float64 `json:"best_rate"`
@@ -99,7 +125,7 @@ func WriteJSON(w io.Writer, rounds []Round) error {
 	encoder := json.NewEncoder(w)
 	for _, r := range rounds {
 		for i, s := range r.Scores {
-			l := line{r.Server.Number, r.Server.Kind, r.Server.String(), Players[i].Name, s.Rate, r.Best.Rate, s.Slowdown, s.Requests, s.Refused, r.NeedsPacing}
+			l := line{r.Server.Number, r.Server.Kind, r.Server.String(), r.Length.Pages, Players[i].Name, s.Rate, r.Best.Rate, s.Slowdown, s.Requests, s.Refused, r.NeedsPacing}
 			if err := encoder.Encode(l); err != nil {
 				return err
 			}

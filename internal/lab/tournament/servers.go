@@ -41,6 +41,25 @@ var kinds = []kind{
 		c.SlowSections, c.Site.Flat = d.between(0.1, 0.4), true
 	}},
 	{"cache", func(d dice, c *throttletest.Config) { d.addPool(c); c.CacheHits = d.between(0.2, 0.8) }},
+	{"hidden cache", func(d dice, c *throttletest.Config) {
+		d.addPool(c)
+		c.CacheHits, c.HiddenCache = d.between(0.2, 0.8), true
+	}},
+	{"cached core", func(d dice, c *throttletest.Config) {
+		c.Cores, c.CacheHits = 1, d.between(0.3, 0.9)
+		d.mayAddVisitors(&c.Behavior)
+	}},
+	{"kinds of page", func(d dice, c *throttletest.Config) {
+		d.addPool(c)
+		c.SlowSections, c.Site.Sections, c.Site.SectionPages = d.between(0.2, 0.5), 12, 20
+	}},
+	{"full link", func(d dice, c *throttletest.Config) {
+		c.Site.PageSize = d.count(100e3, 1e6)
+		c.Link = float64(c.Site.PageSize) / (c.Latency + c.Network).Seconds() * d.scaled(0.3, 2)
+	}},
+	{"backends", func(d dice, c *throttletest.Config) {
+		c.Workers, c.Second = d.count(4, 16), throttletest.Backend{Share: d.between(0.2, 0.5), Workers: d.count(1, 3)}
+	}},
 	{"distant", func(d dice, c *throttletest.Config) { d.addPool(c); c.Network = d.duration(150, 400) }},
 	{"wobble", func(d dice, c *throttletest.Config) {
 		c.Latency, c.Noise, c.Network = d.duration(0.1, 0.6), 1, d.duration(6, 12)
@@ -62,6 +81,12 @@ var kinds = []kind{
 	{"overflow", func(d dice, c *throttletest.Config) {
 		c.Workers, c.Queue = d.count(1, 6), d.count(1, 3)
 		c.Overflow = pick(d, http.StatusBadGateway, http.StatusGatewayTimeout, throttletest.Reset)
+	}},
+	{"visitors come", func(d dice, c *throttletest.Config) {
+		c.Workers = d.count(2, 8)
+		visited := c.Behavior
+		d.addVisitors(&visited)
+		c.Phases = []throttletest.Phase{{At: d.duration(20e3, 120e3), Behavior: visited}}
 	}},
 	{"changing", func(d dice, c *throttletest.Config) {
 		c.Workers = d.count(4, 16)
@@ -101,6 +126,9 @@ func (s Server) String() string {
 		}
 	}
 	add(c.Workers > 0, "%d workers", c.Workers)
+	add(c.Second.Share > 0, "%d more for %.0f%% of requests", c.Second.Workers, 100*c.Second.Share)
+	add(c.CacheHits > 0, "%.0f%% cached", 100*c.CacheHits)
+	add(c.Link > 0, "%d kB at %.0f kB/s", c.Site.PageSize/1000, c.Link/1000)
 	add(c.Cores > 0, "%d shared cores", c.Cores)
 	add(c.Visitors > 0, "%.0f%% used by visitors", 100*c.Visitors*c.Latency.Seconds()/float64(c.Workers+c.Cores))
 	add(c.Limit.Rate > 0, "%.1f/s in bursts of %d", c.Limit.Rate, c.Limit.Burst)

@@ -16,8 +16,11 @@ import (
 type Options struct {
 	Servers int
 	Seed    uint64
-	Length  time.Duration // of each crawl
+	Length  time.Duration // of each server's long crawl
 }
+
+// shortCrawls are the numbers of pages in each server's other crawls.
+var shortCrawls = []int{50, 200, 1000}
 
 // A Player is one way to pace a crawl.
 type Player struct {
@@ -37,9 +40,10 @@ func scrapyAt(name string, target float64) Player {
 	return Player{name, s}
 }
 
-// A Round is what happened on one server.
+// A Round is what happened in one crawl of one server.
 type Round struct {
 	Server Server
+	Length Length
 	// NeedsPacing says that running at the cap would be unfair to it.
 	NeedsPacing bool
 	Best        Score
@@ -57,22 +61,29 @@ func (r Round) Share(player int) float64 {
 
 // Run plays every round. The result depends on the options alone.
 func Run(ctx context.Context, o Options) ([]Round, error) {
-	rounds := make([]Round, o.Servers)
+	var rounds []Round
+	for n := range o.Servers {
+		server := Draw(o.Seed, n)
+		rounds = append(rounds, Round{Server: server, Length: Length{Time: o.Length}})
+		for _, pages := range shortCrawls {
+			rounds = append(rounds, Round{Server: server, Length: Length{Pages: pages}})
+		}
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for n := range rounds {
-		group.Go(func() error { return rounds[n].play(ctx, Draw(o.Seed, n), o.Length) })
+		group.Go(func() error { return rounds[n].play(ctx) })
 	}
 	return rounds, group.Wait()
 }
 
-func (r *Round) play(ctx context.Context, server Server, length time.Duration) (err error) {
-	r.Server, r.Scores = server, make([]Score, len(Players))
+func (r *Round) play(ctx context.Context) (err error) {
+	r.Scores = make([]Score, len(Players))
 	for i, p := range Players {
-		if r.Scores[i], err = Play(ctx, server, p.Settings, length); err != nil {
+		if r.Scores[i], err = Play(ctx, r.Server, p.Settings, r.Length); err != nil {
 			return err
 		}
 	}
-	r.Best, r.NeedsPacing, err = BestFixed(ctx, server, length)
+	r.Best, r.NeedsPacing, err = BestFixed(ctx, r.Server, r.Length)
 	return err
 }

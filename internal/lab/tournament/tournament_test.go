@@ -28,7 +28,7 @@ func TestBestFixedFindsWhatArithmeticDoes(t *testing.T) {
 		20:  {Latency: latency, Limit: throttletest.Limit{Connections: 2}},
 		7:   {Latency: latency, Limit: throttletest.Limit{Rate: 7, Burst: 1}},
 	} {
-		best, needsPacing, err := BestFixed(t.Context(), Server{Config: throttletest.Config{Behavior: b}}, time.Minute)
+		best, needsPacing, err := BestFixed(t.Context(), Server{Config: throttletest.Config{Behavior: b}}, Length{Time: time.Minute})
 		if err != nil || math.Abs(best.Rate/want-1) > 0.03 || needsPacing != (want < 80) {
 			t.Errorf("%+v, %v; want %v/s", best, err, want)
 		}
@@ -50,7 +50,7 @@ func TestAdaptiveLeadsASmallTournament(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	paced := where(rounds, func(r Round) bool { return r.NeedsPacing })
+	paced := where(rounds, func(r Round) bool { return r.NeedsPacing && r.Length.Pages == 0 })
 	adaptive := Stand(paced, 0)
 	if adaptive.Median < 0.6 || adaptive.Refused > 0.01 {
 		t.Errorf("adaptive: %+v", adaptive)

@@ -67,6 +67,7 @@ func EventOf(d autothrottle.Decision) Event {
 		Observation: ObservationOf(&d),
 		Old:         paceOf(d.Old),
 		New:         paceOf(d.New),
+		Floor:       SecondsOf(d.Floor),
 		PausedUntil: d.PausedUntil.UTC(),
 		Reason:      redact.Text(d.Reason),
 	}
@@ -76,7 +77,7 @@ func EventOf(d autothrottle.Decision) Event {
 func ObservationOf(d *autothrottle.Decision) Observation {
 	seen := Observation{
 		Latency: SecondsOf(d.Latency), Status: d.Status, Refused: d.Refused(), Path: redact.URL(d.Path), Size: max(0, d.Size),
-		Exempt: d.Exempt, InFlight: d.InFlight, Waited: SecondsOf(d.Waited),
+		Transfer: SecondsOf(max(0, d.Transfer)), Cached: d.Cached(), Exempt: d.Exempt, InFlight: d.InFlight, Waited: SecondsOf(d.Waited),
 	}
 	if d.Err != nil {
 		seen.Error = cmp.Or(redact.Text(d.Err.Error()), "unknown error")

@@ -1,5 +1,5 @@
 // Package trace writes and reads the two records of a throttle's decisions:
-// the trace format described in docs/traces.md, and Scrapy's debug line.
+// the trace format described in docs/design/trace-format.md, and Scrapy's debug line.
 package trace
 
 import (
@@ -78,9 +78,13 @@ type Event struct {
 	Observation Observation `json:"observation"`
 	Old         Pace        `json:"old_pace"`
 	New         Pace        `json:"pace"`
+	Floor       Seconds     `json:"floor,omitempty"` // a gap that holds whatever the pace
 	PausedUntil time.Time   `json:"paused_until,omitzero"`
 	Reason      string      `json:"reason"`
 }
+
+// Gap returns the gap between requests that holds under a delay of the policy's.
+func (e *Event) Gap(delay Seconds) Seconds { return max(delay, e.Floor) }
 
 // An Observation is how one request went. Zero means unknown for Status and InFlight.
 type Observation struct {
@@ -90,6 +94,8 @@ type Observation struct {
 	Error    string  `json:"error,omitempty"`
 	Path     string  `json:"path,omitempty"`
 	Size     int64   `json:"size,omitempty"`
+	Transfer Seconds `json:"transfer,omitempty"`
+	Cached   bool    `json:"cached,omitempty"`
 	Exempt   bool    `json:"exempt,omitempty"`
 	InFlight int     `json:"in_flight,omitempty"`
 	Waited   Seconds `json:"waited,omitempty"`

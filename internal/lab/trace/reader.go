@@ -146,6 +146,8 @@ func parseEvent(text []byte) (*Event, error) {
 	}
 	return &event, checkSeconds(
 		named{"observation.latency", event.Observation.Latency},
+		named{"observation.transfer", event.Observation.Transfer},
+		named{"floor", event.Floor},
 		named{"old_pace.delay", event.Old.Delay},
 		named{"pace.delay", event.New.Delay})
 }

@@ -110,6 +110,8 @@ type Request struct {
 	Header []Field
 	Body   []byte
 	Reads  bool // it changes nothing, whatever its method
+	// Waiter, if set, is told when the request has its connection, and may hold it back.
+	Waiter interface{ Connected(context.Context) }
 	// Interruptible lets the context interrupt reading too, at a small cost.
 	Interruptible bool
 }
@@ -158,6 +160,7 @@ func (c *Client) send(ctx context.Context, origin string, req *Request, resp *Re
 		maxIdle = freshIdle
 	}
 	if cn := c.kept(origin, resp.Started, maxIdle); cn != nil {
+		req.connected(ctx)
 		if err := resp.exchange(ctx, cn, req); !safe || !errors.As(err, new(staleError)) || ctx.Err() != nil {
 			return err
 		}
@@ -169,7 +172,14 @@ func (c *Client) send(ctx context.Context, origin string, req *Request, resp *Re
 		resp.Latency = time.Since(resp.Started)
 		return err
 	}
+	req.connected(ctx)
 	return resp.exchange(ctx, cn, req)
+}
+
+func (r *Request) connected(ctx context.Context) {
+	if r.Waiter != nil {
+		r.Waiter.Connected(ctx)
+	}
 }
 
 // kept returns a sound connection to origin from the pool, or nil.

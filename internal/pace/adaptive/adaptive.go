@@ -27,6 +27,8 @@ type sample struct {
 	// Requests in flight when it was sent and when it was answered, itself included.
 	load, inFlight int
 	path           string
+	cached         bool
+	transfer       float64 // the time of the body, which follows at
 }
 
 // New returns a policy that has seen nothing yet.
@@ -46,6 +48,7 @@ func (p *Policy) Pace() Pace { return p.pace }
 // Observe learns from one request, and returns the new pace.
 func (p *Policy) Observe(o *Outcome) Pace {
 	s := &sample{at: p.clock(o.Time), latency: inSeconds(max(o.Latency-o.LocalDelay, 0)), load: o.Ahead + 1, inFlight: o.InFlight, path: o.Path}
+	s.cached, s.transfer = o.Cached, inSeconds(o.Transfer)
 	s.sent = s.at - inSeconds(max(o.Time.Sub(o.Sent), o.Latency))
 	if s.sent-p.lastAt > silence+2*inSeconds(p.pace.Delay) {
 		p.refusals.recount(s.sent)
@@ -60,7 +63,9 @@ func (p *Policy) Observe(o *Outcome) Pace {
 	case o.CountsAs == outcome.Served:
 		p.failures.succeed()
 		p.refusals.succeeded(s, int(p.window.cap), p.terms())
-		p.window.observe(s, p.limited)
+		if p.window.observe(s, p.limited); o.Transfer > 0 {
+			p.window.receive(s.at+s.transfer, float64(o.Size), s.transfer, s.inFlight)
+		}
 	case o.CountsAs == outcome.Ignored, o.CountsAs == outcome.Refused && p.refusals.refused(s, o, p.terms()), !p.failures.fail(s, o.Kind):
 		p.window.gauge.settle(s)
 	default:
@@ -68,6 +73,23 @@ func (p *Policy) Observe(o *Outcome) Pace {
 	}
 	p.choose()
 	return p.pace
+}
+
+// Received learns from a body that ended after its outcome was observed, and
+// reports whether that has changed the pace.
+func (p *Policy) Received(now time.Time, size int64, took time.Duration, inFlight int) bool {
+	most := p.window.link.most
+	if p.window.receive(p.clock(now), float64(size), inSeconds(took), inFlight); p.window.link.most == most {
+		return false
+	}
+	p.choose()
+	return true
+}
+
+// Bursting reports whether the requests that leave now are meant to reach the server together.
+func (p *Policy) Bursting() bool {
+	s := p.window.gauge.current()
+	return s.step == bursting && p.window.now <= s.since
 }
 
 // Resume carries on from a pace saved earlier.
@@ -93,7 +115,7 @@ func (p *Policy) clock(now time.Time) float64 {
 }
 
 func (p *Policy) terms() terms {
-	gap := max(p.pace.Delay.Seconds(), p.window.gauge.calm.value/p.window.gauge.current().load, 1e-6)
+	gap := max(p.pace.Delay.Seconds(), p.window.gauge.usual()*p.window.gauge.cache.misses()/p.window.gauge.current().load, 1e-6)
 	return terms{politeness: p.window.politeness, lowestRate: 1 / p.maxDelay.Seconds(), refusedRate: 1 / gap}
 }
 
@@ -101,10 +123,13 @@ func (p *Policy) terms() terms {
 func (p *Policy) choose() {
 	concurrency, gap, because := p.window.pace()
 	p.limited, p.pace.Limit = false, 0
-	if c := p.refusals.connections; c != nil && float64(c.allowed()) <= p.window.size {
+	if c := p.refusals.connections; c != nil && float64(c.allowed()) <= p.window.size*p.window.gauge.dilution() {
 		concurrency, gap, because, p.limited = c.allowed(), 0, why{cause: atConnections, a: float32(c.allowed())}, true
 	} else if c != nil {
 		concurrency = min(concurrency, c.allowed())
+	}
+	if most := p.window.link.most; most > 0 && most < concurrency {
+		concurrency, because, p.limited = most, why{cause: atLink, a: float32(most)}, true
 	}
 	if rate := p.refusals.strays.pace(); rate > 0 && rate*gap < 1 {
 		gap, because, p.limited = 1/rate, why{cause: doubting, a: float32(rate)}, true

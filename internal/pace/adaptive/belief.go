@@ -73,7 +73,7 @@ func (b *belief) loseTrack() { b.unsure = 100 }
 
 // weigh applies Bayes' rule to the weights, and a Kalman filter to the baselines.
 func (b *belief) weigh(r *reading) {
-	queueing, unsure, sum := b.queueing(), b.unsure+drift*drift, 0.0
+	queueing, unsure, sum := b.queueing(), b.unsure+drift*drift+r.unlike, 0.0
 	for i := range b.guesses {
 		g, rise, spread := &b.guesses[i], 0.0, 0.0
 		if i < len(queueing) {
@@ -115,6 +115,21 @@ func (b *belief) normalize() float64 {
 		b.guesses[i].weight = max(g.weight/total, tiny)
 	}
 	return float64(total)
+}
+
+// foresee returns how much a burst of n, read with some noise, would lower the variance
+// of the log of the room, and the factor that it would put on latency.
+func (b *belief) foresee(n, noise float64) (gain, stretch float64) {
+	r, queueing := reading{load: n, together: n}, b.queueing()
+	var rises, squares, rooms, products float64
+	for i := range queueing {
+		rise, _ := queueing[i].predict(&r)
+		// Rooms beyond the largest such burst count as one, with "no queue".
+		weight, room := float64(b.guesses[i].weight), min(math.Log(queueing[i].room/largestChoice), 0)
+		rises, squares = rises+weight*rise, squares+weight*rise*rise
+		rooms, products = rooms+weight*room, products+weight*rise*room
+	}
+	return square(products-rises*rooms) / (squares - rises*rises + noise + square(misfit*rises)), math.Exp(rises)
 }
 
 // room returns the room that the true one lies below with probability p. The weight of

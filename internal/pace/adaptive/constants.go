@@ -23,21 +23,21 @@ const (
 	climbOdds  = 0.5
 	// In its youth a crawl knows little, and cruises with care.
 	// It lasts so many seconds and rounds, but the rounds count for longestYouth at most.
-	firstOdds    = 0.1
+	firstOdds    = 0.2
 	youth        = 12.0
 	youthRounds  = 50.0
 	longestYouth = 50.0
 	// Certainty costs answers. As they near slowAnswer, care would idle for minutes, so a young crawl is bold.
 	slowAnswer    = 2.0
 	slowFirstOdds = 0.75
-	slowClimbOdds = 0.74
+	slowClimbOdds = 0.62
 	// Beyond this, as with a language model, a climb goes on after a third of a round.
 	verySlow = 4.0
 	// Until it has been tested, each cruising spell gives this share of such a server's belief to "no queue".
 	verySlowExcuse = 0.5
 	// After standingAfter and youthRounds, and fully after twice that, a crawl is a standing load and has had time to learn.
 	standingAfter = 60.0
-	standingOdds  = 0.05
+	standingOdds  = 0.2
 )
 
 // What is expected of a server before it has been seen.
@@ -88,24 +88,24 @@ const (
 	heavyPage = 2.0
 	// The spread that is expected of a burst is as sure as if seen in this many answers.
 	spreadFreedom = 8.0
-	// An answer is a cache hit if it is near the fastest (within nearFloor), as
-	// commonHits of all are, while the time goes to answers hitSpeedup times slower.
+	// Kinds of page differ in log latency with this variance. Each is judged by its last kindMemory answers.
+	kindSpread = 0.3
+	kindMemory = 48
+	// The share of cache hits is that of about so many answers.
+	cacheMemory = 24.0
+	// With no header to say so, an answer is taken for a hit if it is near the fastest (within
+	// nearFloor), as commonHits of all are, while the time goes to answers hitSpeedup times slower.
 	nearFloor  = 1.3
 	commonHits = 0.15
 	hitSpeedup = 3.0
-	// Hits vary too, so an answer under farBelow of the mean counts as near the fastest if there is a gap: of those
-	// under below of the mean, over standApart are under farBelow too. Pages that only vary in cost leave no such gap.
-	farBelow   = 0.2
-	below      = 0.5
-	standApart = 0.75
 	// The share of the belief that is given up at a probe, for each spell before it; after a surprise;
 	// and to "no queue" when something else kept a probe from reaching its load.
 	forgetting         = 0.0025
-	surpriseForgetting = 0.15
+	surpriseForgetting = 0.35
 	untestedForgetting = 0.15
 	// A surprise is a change of log latency by this much, beyond so many standard errors.
 	surpriseChange = 0.2
-	surpriseErrors = 4.0
+	surpriseErrors = 3.0
 	// It is none if the load has changed by this factor too.
 	moved = 1.5
 )
@@ -118,19 +118,18 @@ const (
 	openingStep      = 0.93
 	quickOpeningStep = 0.5
 	// A spell lasts so many rounds or answers, but only one round once it has taken this long.
-	cruiseRounds = 3.0
-	dipRounds    = 3.0
-	leastAnswers = 6.0
-	patience     = 1.5
-	dipDepth     = 3.0 // divides the load
-	// A burst is overshoot times the load and one more. Two requests hardly stand out from
-	// the noise, so it has one more for each time that an answer fits in burstTime, up to
-	// cheapBurst, or settledBurst once probes are as far apart as they get.
-	overshoot    = 1.2
-	burstTime    = 0.18
-	cheapBurst   = 5.0
-	settledBurst = 3.0
-	climbStep    = 3.0
+	cruiseRounds   = 3.0
+	dipRounds      = 3.0
+	leastAnswers   = 6.0
+	openingAnswers = 5.0
+	patience       = 1.5
+	dipDepth       = 3.0 // divides the load
+	// A burst is at least overshoot times the load and one more, and may be as large as largestChoice.
+	// Its cost counts burstOverhead answers more, for the wait until the next one.
+	overshoot     = 1.2
+	largestChoice = 5.0
+	burstOverhead = 3.0
+	climbStep     = 3.0
 	// Below this load, and half as much again of hope, a burst says enough: pressing on would double its harm.
 	leastPressed = 2.0
 	// Probes come ever more cruising spells apart.
@@ -139,15 +138,29 @@ const (
 	// They stay doubtCruise apart while there is a fair chance of doubtFactor times the room.
 	doubtCruise = 1.0
 	doubtOdds   = 0.9
-	doubtFactor = 1.5
+	doubtFactor = 2.0
 	// Debt is paid back over repayRounds, by giving up at most repayShare of the load.
-	repayRounds = 4.0
-	repayShare  = 0.33
-	mostDebt    = 60.0 // rounds
+	repayRounds   = 4.0
+	repayShare    = 0.6
+	mostQueueCost = 3.0
+	mostDebt      = 60.0 // rounds
 	// Requests leave at least this share of an even gap apart: bunches make queues.
 	evenness = 0.5
 	// A gap shorter than this is not worth a timer.
 	shortestGap = 0.0002
 	// A silence this much longer than the pace asks for is the client's own.
 	silence = 3.0
+)
+
+// The link.
+const (
+	// It is judged on batches of at least so many bodies, if their mean size is over smallBody.
+	leastBodies = 8.0
+	smallBody   = 16 << 10
+	// It is full when a byte takes this many times as long as in a lone body.
+	crowded = 1.5
+	// This many times the requests that are needed stay in flight, to find any more room.
+	linkSlack = 1.1
+	// A lower bound stands if it keeps this share of the bytes a second.
+	keptSpeed = 0.8
 )

@@ -1,6 +1,7 @@
 package adaptive
 
 import (
+	"cmp"
 	"math"
 	"slices"
 )
@@ -13,6 +14,7 @@ type gauge struct {
 	calm   mean // the latency outside bursts and presses
 	spread mean // the variance of log latency within a spell
 	cache  cache
+	pages  pages
 }
 
 // A mean is a running mean that forgets what came long before.
@@ -24,19 +26,27 @@ func (m *mean) add(x, count, memory float64) {
 }
 
 // tally makes it the share of times that something has been so.
-func (m *mean) tally(so bool) {
+func (m *mean) tally(so bool, memory float64) {
 	x := tiny // a mean that sinks to zero passes through numbers that a CPU is very slow at
 	if so {
 		x = 1
 	}
-	m.add(x, 1, 64)
+	m.add(x, 1, memory)
+}
+
+// bound keeps an answer that may have been stuck from counting for too much.
+func (m *mean) bound(latency float64) float64 {
+	if m.count == 0 {
+		return max(latency, 1e-6)
+	}
+	return min(max(latency, 1e-6), outlier*m.value+wobble)
 }
 
 // A spell is a stretch of time at one load.
 type spell struct {
 	step        step
 	load, since float64
-	ahead       float64 // requests in flight as it began
+	ahead       float64 // requests at the origin as it began
 
 	// These sum the cube roots of latencies. A plain mean would be ruled by one heavy
 	// page, and a mean of logarithms by the fastest answers, which meet no queue.
@@ -44,6 +54,7 @@ type spell struct {
 	largest             float64
 	loads               float64 // the sum of the requests in flight as each left
 	firstSent, lastSent float64
+	mix                 pageMix
 	owed                int // once it has ended, the answers still to come
 }
 
@@ -61,6 +72,7 @@ func (s *spell) trim() {
 type reading struct {
 	load, together      float64 // requests in flight, and in a burst how many of them left at once
 	level, variance     float64 // their log latency, and its variance
+	unlike              float64 // the variance of its difference from the last reading, due to other kinds of page
 	spread, usualSpread float64 // the variance among their log latencies, and in other spells
 }
 
@@ -71,7 +83,7 @@ func (g *gauge) restart(first spell) { g.spells = append(g.spells[:0], first) }
 
 // begin ends the present spell, with so many requests in flight.
 func (g *gauge) begin(next spell, inFlight int) {
-	next.ahead = float64(inFlight)
+	next.ahead = float64(inFlight) / g.dilution()
 	for i := range g.spells {
 		inFlight -= g.spells[i].owed
 	}
@@ -96,18 +108,27 @@ func (g *gauge) settle(s *sample) (own *spell) {
 	return own
 }
 
-// add takes a success, and returns its latency within bounds.
-func (g *gauge) add(s *sample) float64 {
-	latency := max(s.latency, 1e-6)
-	if g.calm.value > 0 {
-		latency = min(latency, outlier*g.calm.value+wobble)
-	}
+// add takes a success. It returns its latency within bounds, and whether it may have met a queue of our making.
+func (g *gauge) add(s *sample) (latency float64, crowded bool) {
 	own := g.settle(s)
+	if g.cache.add(s); s.cached {
+		return 0, false
+	}
+	if latency = g.calm.bound(s.latency); own == nil {
+		return latency, false
+	}
+	if g.cache.overlaps(s) && own.load <= 1 {
+		return latency, true // it was meant to be alone, among hits
+	}
 	if own == g.current() && !own.step.isHigh() {
 		g.calm.add(latency, 1, 16)
 	}
-	if g.cache.isHit(latency) || own == nil {
-		return latency
+	if g.cache.suspects(latency) {
+		return latency, false
+	}
+	kind := g.pages.find(s.path)
+	if own.mix[kind]++; !own.step.isHigh() {
+		g.pages.kinds[kind].add(latency)
 	}
 	if own.count == 0 {
 		own.firstSent = s.sent
@@ -115,9 +136,14 @@ func (g *gauge) add(s *sample) float64 {
 	own.firstSent, own.lastSent = min(own.firstSent, s.sent), max(own.lastSent, s.sent)
 	root := math.Cbrt(latency)
 	own.largest = max(own.largest, root)
-	own.count, own.sum, own.squares, own.loads = own.count+1, own.sum+root, own.squares+root*root, own.loads+float64(s.load)
-	return latency
+	own.count, own.sum, own.squares, own.loads = own.count+1, own.sum+root, own.squares+root*root, own.loads+1+float64(s.load-1)/g.dilution()
+	return latency, own.step.isHigh()
 }
+
+func (g *gauge) dilution() float64 { return g.cache.dilution(g.calm.value) }
+
+// usual is the latency of the origin or, until that has been seen, of its cache.
+func (g *gauge) usual() float64 { return cmp.Or(g.calm.value, g.cache.latency.value) }
 
 // finished removes and returns the oldest spell, if it can be read. An answer that
 // never reaches the policy holds it up only until a whole probe has followed.
@@ -138,7 +164,10 @@ func (g *gauge) read(s spell) reading {
 	s.trim()
 	latency := s.latency()
 	r := reading{load: min(s.load, s.meanLoad())}
-	if s.step == bursting && s.lastSent-s.firstSent < g.calm.value/3 {
+	if s.step == bursting {
+		r.load = min(r.load, s.ahead+s.count)
+	}
+	if s.step == bursting && s.lastSent-s.firstSent < max(g.calm.value, latency)/3 {
 		r.load, r.together = s.ahead+s.count, s.count
 	}
 	if s.count > 1 {
@@ -149,33 +178,8 @@ func (g *gauge) read(s spell) reading {
 		}
 	}
 	noise, least := g.spread.value/s.count, square(leastError+wobble/4/latency)
-	r.level = math.Log(latency) + noise/6 // the log of a mean of few runs low
+	r.unlike = g.pages.compare(&s.mix, math.Log(g.calm.value+tiny), g.spread.value)
+	r.level = math.Log(latency) - g.pages.shift + noise/6 // the log of a mean of few runs low
 	r.variance, r.usualSpread = correlation*noise+least, g.spread.value+least
 	return r
-}
-
-// A cache tells the answers that never reached the server's queue, and so say nothing of it.
-type cache struct {
-	floor          float64 // the least latency of late
-	near, hits     mean    // the share of answers near that, and of hits
-	far            mean    // of the answers below the mean, the share that are far below
-	plain, squared mean    // of latencies: their ratio is the mean that weighs each by its length
-}
-
-func (c *cache) isHit(latency float64) bool {
-	const floorCreep = 1.002 // so that it follows a server that has moved
-	if c.floor *= floorCreep; c.floor == 0 || latency < c.floor {
-		c.floor = latency
-	}
-	far := latency < farBelow*c.plain.value
-	if latency < below*c.plain.value {
-		c.far.tally(far)
-	}
-	near := latency < nearFloor*c.floor+wobble/2 || far && c.far.value > standApart
-	c.near.tally(near)
-	c.plain.add(latency, 1, 64)
-	c.squared.add(latency*latency, 1, 64)
-	hit := near && c.near.value > commonHits && hitSpeedup*max(latency, wobble) < c.squared.value/c.plain.value
-	c.hits.tally(hit)
-	return hit
 }

@@ -14,6 +14,11 @@ type Outcome struct {
 	// Ahead counts other requests in flight at Sent, and InFlight all at Time.
 	Ahead, InFlight int
 	Path            string
+	// Cached says that a cache answered, and not the origin.
+	Cached bool
+	// Transfer is how long a body of Size bytes took after Time. It is zero if that is not yet known.
+	Transfer time.Duration
+	Size     int64
 
 	health.Advice
 }

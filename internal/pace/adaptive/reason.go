@@ -19,6 +19,8 @@ const (
 	easing
 	trying
 	atCap
+	fromCache
+	atLink
 	overloaded
 	atMinDelay
 	atConnections
@@ -38,6 +40,10 @@ func (w why) String() string {
 		return "trying " + figure(w.a) + " in flight, to test for room"
 	case atCap:
 		return "at the cap of " + figure(w.a) + " in flight: no queue"
+	case fromCache:
+		return "at the cap of " + figure(w.a) + " in flight: a cache answers"
+	case atLink:
+		return "holding at " + figure(w.a) + " in flight: more bring no more bytes"
 	case overloaded:
 		return "held to " + figure(w.a) + " in flight: a burst of failures"
 	case atMinDelay:

@@ -11,28 +11,31 @@ const (
 	resuming
 	dipping
 	bursting // until the next answer, so that its requests leave at once
+	awaiting // the rest of the burst's answers
 	pressing // and climbing, while there seems to be room
 	cruising
 )
 
-var stepCauses = [...]cause{opening: starting, resuming: resumed, dipping: easing, bursting: trying, pressing: trying, cruising: atRoom}
+var stepCauses = [...]cause{opening: starting, resuming: resumed, dipping: easing, bursting: trying, awaiting: trying, pressing: trying, cruising: atRoom}
 
 func (s step) isHigh() bool { return s == bursting || s == pressing }
 
 func (w *window) isOver(s *spell, now float64) bool {
 	enough := func(answers float64) bool {
-		return s.count >= answers || s.count >= max(s.load, 2) && now-s.since > patience
+		return s.count >= answers || s.count >= max(s.load, 2) && now-s.firstSent > patience
 	}
 	if w.gauge.calm.value > verySlow && (s.step == opening && w.gap == 0 || s.step == pressing) {
 		return s.count >= s.load/3
 	}
 	switch s.step {
 	case opening:
-		return w.gap == 0 && (enough(leastAnswers) || w.blind && s.count > 0)
+		return w.gap == 0 && (enough(openingAnswers) || w.blind && s.count > 0)
 	case dipping:
 		return enough(max(dipRounds*s.load, leastAnswers))
-	case bursting:
-		return true
+	case bursting: // hits are replaced until the origin answers
+		return s.count > 0
+	case awaiting: // a single straggler may be a heavy page, and is not waited for
+		return len(w.gauge.spells) == 1 || w.tried > 3 && w.gauge.spells[len(w.gauge.spells)-2].owed <= 1
 	case pressing:
 		// Where a round is long, a climb that has clearly gone too far does not wait for its end.
 		return enough(s.load) || s.count > 0 && s.load > climbStep && now-s.since > patience && w.hope(w.glimpse()) < s.load/2
@@ -53,7 +56,7 @@ func (w *window) highest() float64 { return max(math.Floor(w.ceiling.load), 1) }
 // next chooses what follows a spell that is over.
 func (w *window) next(s *spell, inFlight int, limited bool) (step, float64) {
 	switch {
-	case s.step.isHigh():
+	case s.step.isHigh(), s.count == 0:
 	case s.latency() <= wobble:
 		w.quick = true
 	case w.quick && s.step == dipping && s.latency() > 2*wobble:
@@ -70,6 +73,8 @@ func (w *window) next(s *spell, inFlight int, limited bool) (step, float64) {
 		return w.burst()
 	case s.step == dipping:
 		return w.afterDipping(s)
+	case s.step == awaiting:
+		return w.afterAwaiting()
 	case s.step == pressing:
 		return w.afterPressing(s)
 	default:
@@ -82,13 +87,18 @@ func (w *window) cruise(b *belief) (step, float64) {
 	return cruising, w.size
 }
 
+// burst chooses a burst somewhat above the size. Where that leaves a choice, it takes the
+// one that tells most for its cost: a large one finds a queue, and a pair tells one core from two.
 func (w *window) burst() (step, float64) {
-	most := cheapBurst
-	if w.schedule.due == longestCruise {
-		most = settledBurst
+	best, bestWorth := math.Ceil(overshoot*w.size+1), 0.0
+	for n := best; n <= largestChoice-2*w.slowness(); n++ {
+		noise := correlation*w.gauge.spread.value*(1/n+1/leastAnswers) + square(leastError)
+		gain, stretch := w.believed().foresee(n, noise)
+		if worth := gain / (burstOverhead + n*stretch); worth > bestWorth {
+			best, bestWorth = n, worth
+		}
 	}
-	least := min(2+math.Floor(burstTime/(w.gauge.calm.value+tiny)), most)
-	return bursting, min(max(math.Ceil(overshoot*w.size+1), least), w.highest())
+	return bursting, min(best, w.highest())
 }
 
 // afterResuming takes the load that the saved pace came to for the likely room.
@@ -109,13 +119,15 @@ func (w *window) afterCruising(s *spell, limited bool) (step, float64) {
 		w.believed().excuse(verySlowExcuse) // no probe has ever been filled, and the next is far off
 	}
 	// A probe of a slow server that seems to take the cap costs much, and is put off.
-	plan.cruised += min(s.count/(cruiseRounds*s.load), 1) / (1 + 2*w.slowness()*w.size/w.cap)
+	if w.debt <= w.round() { // or the last probe is still being paid for
+		plan.cruised += min(s.count/(cruiseRounds*s.load), 1) / (1 + 2*w.slowness()*w.size/w.cap)
+	}
 	wanted := plan.surprised || !limited && (plan.cruised >= plan.due || plan.cruised >= doubtCruise && w.isInDoubt())
 	urgent := plan.surprised && w.size > 1.5
 	if w.blind || s.latency() <= wobble || !urgent && (!wanted || w.debt > w.round()) {
 		return w.cruise(&w.belief)
 	}
-	share := forgetting * max(plan.due, longestCruise/2)
+	share := forgetting * plan.cruised
 	if plan.surprised {
 		share, w.gauge.calm.count = surpriseForgetting, 0
 	}
@@ -135,35 +147,50 @@ func (w *window) isInDoubt() bool {
 
 func (w *window) afterDipping(s *spell) (step, float64) {
 	if w.resize(w.glimpse()); s.load > 1 && w.size < s.load {
-		w.schedule.shrank, w.schedule.due = true, 1
+		// The debt is of a load that was right when it was chosen.
+		w.schedule.due, w.debt, w.repaidAt = 1, 0, w.now
 		return dipping, 1
 	}
 	return w.burst()
 }
 
+// afterBursting waits for the whole burst where the server may be small, and otherwise presses on.
 func (w *window) afterBursting(s *spell, inFlight int) (step, float64) {
-	// The first burst is read before any more is risked, unless that would take long.
-	little := w.hope(&w.belief) < 1.5*leastPressed || w.reach < 2 && w.slowness() < 0.25
-	diluted := float64(inFlight) < s.load || w.gauge.cache.hits.value > commonHits
-	if little && w.size < leastPressed && !diluted && !w.schedule.shrank {
-		w.reach = max(w.reach, s.load)
-		return w.cruise(&w.belief)
+	filled := float64(inFlight) >= s.load
+	if w.size < leastPressed && filled && w.gauge.calm.value <= verySlow {
+		w.tried, w.reach = s.load, max(w.reach, s.load-1) // the last stands for a visitor
+		return awaiting, 1
 	}
 	return pressing, s.load
 }
 
+// afterAwaiting climbs at once if the burst has shown no queue.
+func (w *window) afterAwaiting() (step, float64) {
+	b := w.glimpse()
+	hope := w.hope(b)
+	if up, ok := w.climb(hope, w.tried); ok {
+		return bursting, up
+	}
+	if hope >= w.tried && w.tried > 2 { // a queue behind a few workers shows only under a lasting load
+		return pressing, w.tried
+	}
+	return w.cruise(b)
+}
+
+// climb returns the next load to try after one, and whether it is worth a try.
+func (w *window) climb(hope, from float64) (float64, bool) {
+	up := math.Floor(min(hope, climbStep*from, w.highest()))
+	return up, up > from && up >= min(roomStep*from, w.highest())
+}
+
 func (w *window) afterPressing(s *spell) (step, float64) {
 	w.reach = max(w.reach, min(s.load, 2*s.meanLoad()))
-	filled := s.meanLoad() > (s.load+0.5)/2
+	filled := s.meanLoad() > (min(s.load, w.cap/w.gauge.dilution())+0.5)/2
 	if !filled {
 		w.believed().excuse(untestedForgetting)
 	}
-	if w.schedule.shrank { // the debt is of a load that was right when it was chosen
-		w.schedule.shrank, w.debt = false, -w.round()
-	}
 	b := w.glimpse()
-	up := math.Floor(min(w.hope(b), climbStep*s.load, w.highest()))
-	if filled && up > s.load && up >= min(roomStep*s.load, w.highest()) {
+	if up, ok := w.climb(w.hope(b), s.load); ok && filled {
 		return pressing, up
 	}
 	return w.cruise(b)
@@ -175,7 +202,6 @@ type schedule struct {
 	size         float64 // when it last moved
 	usual        mean    // the log latency while cruising at that size
 	surprised    bool    // that has changed
-	shrank       bool    // the probe under way has found the room to be below its dip
 }
 
 // follow forgets the usual latency once the size has moved.
@@ -191,7 +217,7 @@ func (p *schedule) watch(r *reading, atCap, betweenProbes bool) {
 	if change < 0 && !atCap {
 		change = -change
 	}
-	if p.usual.count > 0 && change > surpriseChange+surpriseErrors*math.Sqrt(r.variance) {
+	if p.usual.count > 0 && change > surpriseChange+surpriseErrors*math.Sqrt(r.variance+r.unlike) {
 		p.surprised, p.usual = betweenProbes, mean{}
 	}
 	p.usual.add(r.level, 1, 8)

@@ -16,12 +16,18 @@ type window struct {
 	quick      bool // a lone request is answered within the wobble
 
 	size    float64 // the load to cruise at
+	likely  float64 // the room at even odds, which may be more
+	probed  bool
+	tried   float64 // the load of the latest burst
 	reach   float64 // the highest load that has been tried
 	ceiling ceiling
+	link    link
 	gap     float64 // the least: it opens with one, and failures bring it back
 
-	debt, debtAt float64 // the time in flight beyond what the size allows, and as of when
-	schedule     schedule
+	now            float64 // the time of the latest success
+	queued         float64 // what probes have added to their own latency, and is not yet in the debt
+	debt, repaidAt float64 // the time in flight beyond what the size allows, and as of when
+	schedule       schedule
 }
 
 func newWindow(s Settings) window {
@@ -41,24 +47,61 @@ func newWindow(s Settings) window {
 func (w *window) open(first step, now, load, gap float64) {
 	load = min(max(load, 1), w.cap)
 	w.size, w.reach, w.gap, w.ceiling, w.schedule = load, load, gap, ceiling{load: w.cap}, schedule{due: 1}
+	w.debt, w.queued, w.repaidAt = 0, 0, max(now, clockStart)
 	w.gauge.restart(spell{step: first, load: load, since: now})
 }
 
-// observe takes a success. If limited, refusals keep the load below the window.
+// observe takes a success. If limited, something else keeps the load below the window.
 func (w *window) observe(s *sample, limited bool) {
 	w.fadeGap(s.latency)
-	latency := w.gauge.add(s)
-	w.debt, w.debtAt = w.debt+latency-w.size*(s.at-w.debtAt), s.at
-	w.debt = min(max(w.debt, -3*w.gauge.calm.value), mostDebt*w.round())
-	if w.quick || w.blind {
+	w.charge(w.gauge.add(s))
+	if w.now = s.at; w.quick || w.blind {
 		w.reach = min(w.reach+1, w.cap)
 	}
 	w.learn()
+	w.repay()
 	if now := w.gauge.current(); w.isOver(now, s.at) {
 		next, load := w.next(now, s.inFlight, limited)
-		w.gauge.begin(spell{step: next, load: load, since: s.at}, s.inFlight-1)
+		w.gauge.begin(spell{step: next, load: load, since: s.at + s.transfer}, s.inFlight-1)
 		w.learn()
+		w.repay()
 	}
+}
+
+// receive takes a body that has ended.
+func (w *window) receive(at, size, took float64, inFlight int) {
+	if !w.blind {
+		w.link.add(at, size, took, w.gauge.usual(), inFlight)
+	}
+}
+
+// charge adds an answer to the debt.
+func (w *window) charge(latency float64, crowded bool) {
+	if crowded {
+		w.queued += latency - w.gauge.calm.value
+		latency = w.gauge.calm.value
+	}
+	w.debt += latency
+}
+
+// repay takes from the debt what has been allowed since the last time. That waits
+// for the end of a probe, which shows what should have been allowed meanwhile.
+func (w *window) repay() {
+	now := w.gauge.current()
+	if now.step != cruising {
+		w.probed = true
+		return
+	}
+	allowed := w.size
+	if w.probed {
+		allowed = w.likely
+	}
+	if w.likely < max(w.reach, w.tried) { // or what looked like a queue was noise
+		// Time in a queue is all spent in the server. On one core, a second of that uses up what 1/harm seconds allow.
+		w.debt += w.queued * min(max(w.size/harm, 1), mostQueueCost)
+	}
+	w.debt = min(max(w.debt-allowed*(w.now-w.repaidAt), -3*w.gauge.calm.value), mostDebt*w.round())
+	w.queued, w.repaidAt, w.probed = 0, w.now, false
 }
 
 // round is the time in flight of one round.
@@ -69,7 +112,7 @@ func (w *window) fadeGap(latency float64) {
 	case w.gap == 0, w.gauge.current().step == resuming:
 	case w.gap > openingGap:
 		w.gap = max(w.gap/2, openingGap)
-	case w.gap < max(w.gauge.calm.value/2, shortestGap):
+	case w.gap < max(w.gauge.usual(), shortestGap):
 		w.gap = 0
 	case latency < wobble:
 		w.gap *= quickOpeningStep
@@ -127,7 +170,7 @@ func (w *window) slowness() float64 { return min(w.gauge.calm.value/slowAnswer, 
 
 // stage tells how far the crawl is still young, and how far it has become a standing load, each from 0 to 1.
 func (w *window) stage() (young, standing float64) {
-	age, learning := max(w.debtAt-clockStart, 0), min(youthRounds*w.gauge.calm.value, longestYouth)
+	age, learning := max(w.now-clockStart, 0), min(youthRounds*w.gauge.calm.value, longestYouth)
 	return max(1-age/(youth+learning), 0), min(max(age/(standingAfter+learning)-1, 0), 1)
 }
 
@@ -158,6 +201,7 @@ func (w *window) allowed(b *belief, odds float64) float64 {
 func (w *window) resize(b *belief) {
 	room := w.allowed(b, w.odds()) / min(1+unevenness*square(w.gauge.spread.value), mostUneven)
 	w.size = min(room, w.reach, w.ceiling.load)
+	w.likely = max(min(w.allowed(b, 0.5), w.cap), w.size)
 	if now := w.gauge.current(); now.step == cruising {
 		now.load = w.size
 	}
@@ -175,26 +219,40 @@ func (w *window) cut(now float64) {
 	w.resize(&w.belief)
 }
 
-// pace turns the load into a whole number in flight and a gap.
+// pace turns the load on the origin into a whole number in flight and a gap.
 func (w *window) pace() (concurrency int, gap float64, because why) {
-	s := w.gauge.current()
+	s, dilution := w.gauge.current(), w.gauge.dilution()
 	because = why{cause: stepCauses[s.step], a: float32(s.load)}
+	load := s.load
 	switch {
+	case s.step == awaiting:
+		because.a = float32(w.tried)
+		return 1, w.gap, because
+	case s.step == opening || s.step == dipping:
+		dilution = max(dilution/3, 1) // so that misses seldom overlap
 	case s.step != cruising:
-		return int(s.load), w.gap, because
 	case s.load == w.cap:
-		because.cause = atCap
-		return int(s.load), w.gap, because
-	case s.load == w.ceiling.load:
-		because.cause = overloaded
+		return int(w.cap), w.gap, why{cause: atCap, a: float32(w.cap)}
+	default:
+		// The debt also makes a fraction above one alternate between its two whole numbers.
+		load = max(load-w.debt/(w.gauge.usual()+tiny)*min(load, 1)/repayRounds, load*(1-repayShare))
+		if gap = w.gauge.usual() * w.gauge.cache.misses() / load; load > 1 {
+			gap *= evenness
+		} else { // the gap alone sets the pace
+			load = math.Ceil(min(load, s.load)*dilution) / dilution
+		}
+		if s.load == w.ceiling.load {
+			because.cause = overloaded
+		}
 	}
-	// The debt also makes a fraction above one alternate between its two whole numbers.
-	calm := w.gauge.calm.value + tiny
-	load := max(s.load-w.debt/calm*min(s.load, 1)/repayRounds, s.load*(1-repayShare))
-	if gap = calm / load; load > 1 {
-		gap *= evenness
+	inFlight := min(max(math.Round(load*dilution), 1), math.Ceil(s.load*dilution-0.01), w.cap)
+	if w.ceiling.load < w.cap { // failures may be the cache's
+		inFlight = min(inFlight, math.Ceil(w.ceiling.load))
 	}
-	return int(min(max(math.Round(load), 1), math.Ceil(s.load))), max(gap, w.gap), because
+	if inFlight == w.cap && w.gauge.cache.misses()*w.cap < 1 && gap*w.cap < w.gauge.cache.latency.value {
+		because = why{cause: fromCache, a: float32(w.cap)}
+	}
+	return max(int(inFlight), 1), max(gap, w.gap), because
 }
 
 // A ceiling bounds the load after bursts of failures.

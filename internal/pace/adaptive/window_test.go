@@ -123,12 +123,11 @@ func TestRequestsDoNotLeaveInBunches(t *testing.T) {
 	}
 }
 
-func TestBurstsShrinkOnceTheRoomHasSettled(t *testing.T) {
-	w := cruisingAt(0.3, 8, 0)
-	w.gauge.calm.value = 0.03
-	_, early := w.burst()
-	w.schedule.due = longestCruise
-	if _, settled := w.burst(); settled >= early {
+func TestBurstsShrinkOnceTheRoomIsKnown(t *testing.T) {
+	w := cruisingAt(0.6, 8, 0.03)
+	_, settled := w.burst()
+	w.belief.forget(1)
+	if _, early := w.burst(); settled >= early {
 		t.Errorf("a burst of %v, and later of %v", early, settled)
 	}
 }
@@ -169,5 +168,19 @@ func TestABurstOfFailuresHalvesTheLoad(t *testing.T) {
 	w := cruisingAt(6, 4, 0)
 	if w.cut(clockStart); w.size != 2 || w.highest() != 2 {
 		t.Errorf("a load of %.2f, and probes of up to %v", w.size, w.highest())
+	}
+}
+
+func TestShapeOf(t *testing.T) {
+	for _, c := range []struct {
+		a, b  string
+		alike bool
+	}{
+		{"/blog/hello/", "/blog/other", true}, {"/2024/05/a", "/2019/11/b", true}, {"/w?title=A", "/w?title=B", true},
+		{"/blog/a", "/tag/a", false}, {"/blog/a", "/blog/a/feed", false}, {"/a.html", "/a.png", false}, {"/w?title=A", "/w?title=A&diff=1", false},
+	} {
+		if alike := shapeOf(c.a) == shapeOf(c.b); alike != c.alike {
+			t.Errorf("%s and %s: alike is %v", c.a, c.b, alike)
+		}
 	}
 }

@@ -38,6 +38,7 @@
  *
  * @typedef {object} Series
  * @property {string} name
+ * @property {string} [settled] a sentence on the pace that it came to
  * @property {string[]} notes
  * @property {boolean} timed whether x is seconds, or else the number of the response
  * @property {boolean} statuses whether statuses were recorded

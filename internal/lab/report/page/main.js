@@ -10,6 +10,8 @@ const stepper = byID("stepper");
 
 let series = allSeries[0];
 let stepIndex = 0;
+/** "log" or "linear" once the reader has chosen one. */
+let scale = "";
 let drawnWidth = 0;
 /** @type {((x: number) => void)[]} */
 let cursors = [];
@@ -47,8 +49,8 @@ function showStep(index) {
 
 // Browsers limit how often the address may change, so a held key or a dragged slider calls this only at its end.
 function rememberStep() {
-  const step = series.steps[stepIndex];
-  if (step) history.replaceState(null, "", `#${allSeries.indexOf(series)}/${step.n}`);
+  const parts = [allSeries.indexOf(series), series.steps[stepIndex]?.n ?? "", ...(scale ? [scale] : [])];
+  history.replaceState(null, "", `#${parts.join("/")}`);
 }
 
 /** @param {number} index */
@@ -68,17 +70,21 @@ function showPicked(index, chart) {
   byID("step").scrollIntoView({ block: "nearest" });
 }
 
-// An address such as #3/120 names a series and a response, so that a link or a reload returns there.
+// An address such as #3/120/log names a series, a response and a scale, so that a link or a reload returns there.
 function showAddress() {
-  const [asked, response] = location.hash.slice(1).split("/").map(Number);
+  const parts = location.hash.slice(1).split("/");
+  const [asked, response] = parts.map(Number);
+  scale = ["log", "linear"].includes(parts[2]) ? parts[2] : "";
   const index = allSeries[asked] ? asked : 0;
   series = allSeries[index];
   stepIndex = Math.max(0, series.steps.findLastIndex(({ n }) => n <= response));
   chooser.selectedIndex = index;
-  logarithmic.checked = !series.compared && needsLogarithm(series);
+  logarithmic.checked = scale ? scale === "log" : !series.compared && needsLogarithm(series);
   for (const row of document.querySelectorAll("tbody tr")) {
     row.ariaCurrent = String(row.querySelector("a")?.hash === `#${index}`);
   }
+  byID("settled").textContent = series.settled ?? "";
+  byID("settled").hidden = !series.settled;
   byID("notes").replaceChildren(...series.notes.map((note) => html("p", "note", note)));
   byID("bars").replaceChildren(...barsOf(series));
   byID("bars").hidden = !series.bars;
@@ -94,7 +100,11 @@ function showAddress() {
 const moveOf = (event) => (event.altKey || event.ctrlKey || event.metaKey ? 0 : { ArrowLeft: -1, ArrowRight: 1 }[event.key]);
 
 chooser.addEventListener("change", () => { location.hash = String(chooser.selectedIndex); });
-logarithmic.addEventListener("change", showCharts);
+logarithmic.addEventListener("change", () => {
+  scale = logarithmic.checked ? "log" : "linear";
+  rememberStep();
+  showCharts();
+});
 position.addEventListener("input", () => showStep(position.valueAsNumber));
 position.addEventListener("change", rememberStep);
 byID("first").addEventListener("click", () => goTo(0));

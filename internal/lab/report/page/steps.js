@@ -22,11 +22,11 @@ function describeStep({ steps, total }, index) {
     html("li", decided ? "decided" : "", html("small", "", FORMULAS[i]), html("span", "", filled), ...(decided ? [html("em", "", "decides")] : [])));
   return [
     html("h3", "", `Response ${figure(step.n)} of ${figure(total)}`),
-    html("dl", "", ...step.facts.flatMap(([name, value]) => [html("dt", "", name), html("dd", "", value)])),
-    ...(working.length ? [html("ol", "working", ...working)] : []),
     html("p", "outcome", step.outcome),
     html("p", "reason", step.reason),
     ...(step.caveat ? [html("p", "caveat", step.caveat)] : []),
+    html("dl", "", ...step.facts.flatMap(([name, value]) => [html("dt", "", name), html("dd", "", value)])),
+    ...(working.length ? [html("ol", "working", ...working)] : []),
     ...(skipped ? [html("p", "hint", `Left out just before this one: ${figure(skipped)}.`)] : []),
   ];
 }
