@@ -43,6 +43,9 @@ func (r *run) useBrowser() error {
 		return fmt.Errorf("--browser: %w", err)
 	}
 	r.config.Renderer, r.config.RenderAll = browser, r.render.mode == "always"
+	if b := r.render.browser; b.WaitFor != "" || b.Scroll || b.Click != "" {
+		r.config.Takes = map[string]string{"wait-for, --scroll or --click": fmt.Sprintf("%q %t %q", b.WaitFor, b.Scroll, b.Click)}
+	}
 	r.atEnd(func() error {
 		browser.Close()
 		return nil

@@ -53,6 +53,9 @@ func (h *History) Prune(checkpoint func()) error {
 		if count%batch == 0 {
 			checkpoint() // first of all, so that no crash brings back a page whose file is gone
 		}
+		if err := h.Ctx.Err(); err != nil {
+			return err
+		}
 		var file result.File
 		if err := json.Unmarshal(stored, &file); err != nil {
 			return fmt.Errorf("the note of a file is damaged: %w", err)

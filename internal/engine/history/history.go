@@ -128,7 +128,7 @@ func Open(o Options) (*History, error) {
 	default:
 		next = last
 		next.Intact = last.Intact || last.Finished
-		next.Narrowed = last.Narrowed || last.Settings != nil && last.Settings.digest(linkSettings) != h.settings.digest(linkSettings)
+		next.Narrowed = last.Narrowed || last.Settings.mayNarrow(h.settings)
 	}
 	next.Number = h.Store.Pass()
 	h.Began = next

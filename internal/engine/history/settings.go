@@ -57,18 +57,29 @@ func (s Settings) conflicts(now Settings) (names []string) {
 	return names
 }
 
+// mayNarrow reports whether a URL that was queued under s may not belong under now.
+func (s Settings) mayNarrow(now Settings) bool {
+	if s == nil { // the first releases did not note them, nor always which URLs a sitemap had listed
+		return (isSet(now["include"]) || isSet(now["exclude"])) && !isSet(now["no-follow"])
+	}
+	return s.digest(linkSettings) != now.digest(linkSettings)
+}
+
 // onlyAdds reports whether these settings are all new, and keep more of each page. To read the pages again then loses nothing.
 func (s Settings) onlyAdds(names []string) bool {
 	return !slices.ContainsFunc(names, func(name string) bool {
-		return isSet(s[name]) || !strings.HasPrefix(name, Takes) && name != "assets" && name != "render"
+		return isSet(s[name]) || !strings.HasPrefix(name, Takes) && name != "assets" && name != "render" && name != "next pages"
 	})
 }
 
 func flags(names []string) (flags []string) {
 	for _, name := range names {
+		if name == "next pages" { // which fields in JSONPath bring with them
+			name = "field"
+		}
 		flags = append(flags, "--"+strings.TrimPrefix(name, Takes))
 	}
-	return flags
+	return slices.Compact(slices.Sorted(slices.Values(flags)))
 }
 
 func asksLess(name, was, now string) bool {

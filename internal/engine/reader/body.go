@@ -101,7 +101,8 @@ func (r *Reader) keepsBody(t *task.Task, status int) bool {
 
 // Streams reports whether nothing but OnBody reads a body, so that it need not fit in memory.
 func (r *Reader) Streams(t *task.Task, a *task.Answer) bool {
-	if !r.keepsBody(t, a.Status) || r.Archive || t.Sitemap > 0 || t.Paging != nil {
+	// While the crawl is signed out, the history must see a body before it replaces a file.
+	if !r.keepsBody(t, a.Status) || r.Compare && r.Credentials.SignedOut() || r.Archive || t.Sitemap > 0 || t.Paging != nil {
 		return false
 	}
 	declared := strings.ToLower(a.ContentType())
