@@ -1,6 +1,7 @@
 package crawl_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -276,6 +277,25 @@ func TestRefreshWithAnEndedSessionCallsNothingGone(t *testing.T) {
 					equal(t, "gone", o.Changes[crawl.Gone], 0)
 				}
 			})
+		})
+	}
+}
+
+// A router is an application that shows a sign-in form, at an address of its choosing.
+type router struct{ at string }
+
+func (r router) Render(context.Context, *crawl.Document) (crawl.Rendering, error) {
+	return crawl.Rendering{HTML: []byte(signInForm), URL: r.at}, nil
+}
+
+func TestScriptLeadsToASignInForm(t *testing.T) {
+	for at, want := range map[string]crawl.Result{
+		"http://a.test/login": crawl.SignedOut, "http://a.test/app#/login": crawl.SignedOut, "http://a.test/app": crawl.Fetched,
+	} {
+		inWeb(t, func(t *testing.T, w *web) {
+			w.on("a.test/app", html("<div id=app></div><script></script>"))
+			o := w.try(t.Context(), crawl.Config{Start: []string{"a.test/app"}, Renderer: router{at}, RenderAll: true})
+			equal(t, at, o.records["a.test/app"].Result, want)
 		})
 	}
 }

@@ -302,7 +302,7 @@ func (r *Reader) render(t *task.Task, page *Page, scanned *htmlscan.Page) (*html
 	if err != nil {
 		at = t.URL
 	}
-	if r.ShowsSignIn(t, at, rendered.HTML) {
+	if r.ShowsSignIn(t, weburl.WithoutRoute(at)+string(weburl.Route([]byte(rendered.URL))), rendered.HTML) {
 		return nil, result.ErrSignedOut
 	}
 	queries, shellCanonical := scanned.Encoding, string(scanned.Canonical)
