@@ -179,6 +179,7 @@ const (
 	NoticeShell           = rendering.NoticeShell          // a page that needs a Renderer
 	NoticePartDisallowed  = rendering.NoticePartDisallowed // rendered without a part that robots.txt forbids
 	NoticePartFailed      = rendering.NoticePartFailed     // rendered without a part that could not be fetched
+	NoticePartActs        = rendering.NoticePartActs       // rendered without a request such as /logout
 )
 
 // Progress is a running crawl at one moment.

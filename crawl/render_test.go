@@ -88,6 +88,29 @@ func TestRefreshJudgesTheRenderedPage(t *testing.T) {
 	})
 }
 
+// lackingRenderer shows a text, and says that another site's API has failed if that is "error".
+type lackingRenderer string
+
+func (text lackingRenderer) Render(_ context.Context, doc *crawl.Document) (crawl.Rendering, error) {
+	rendering := crawl.Rendering{URL: doc.URL, HTML: []byte("<title>" + text + "</title>")}
+	if text == "error" {
+		rendering.Missed = []*url.Error{{Op: http.MethodPost, URL: "http://api.test/", Err: io.ErrUnexpectedEOF}}
+		rendering.HTML = append(rendering.HTML, strings.Repeat("<p>Please try again later.", 50)...)
+	}
+	return rendering, nil
+}
+
+func TestPageThatLacksAPartReplacesNoWholeOne(t *testing.T) {
+	inWeb(t, func(t *testing.T, w *web) {
+		w.on("a.test/", html(shell))
+		w.crawl(crawl.Config{Renderer: lackingRenderer("error")}, "a.test/").want("a.test/", crawl.Fetched, 200)
+		cfg := crawl.Config{Renderer: lackingRenderer("whole"), State: t.TempDir(), Start: []string{"a.test/"}}
+		w.try(t.Context(), cfg)
+		cfg.Renderer, cfg.Refresh = lackingRenderer("error"), true
+		mentions(t, w.try(t.Context(), cfg).want("a.test/", crawl.Broken, 200).Err, "rendered in part")
+	})
+}
+
 func TestPageWaitsForALaterRunWithItsData(t *testing.T) {
 	inWeb(t, func(t *testing.T, w *web) {
 		w.on("a.test/", page("home", "/app"))

@@ -2,6 +2,7 @@ package crawl_test
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -57,6 +58,15 @@ func TestUnavailableRobotsAllowsAll(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestDeadHostIsNotBlamedOnRobots(t *testing.T) {
+	inWeb(t, func(t *testing.T, w *web) {
+		o := w.try(t.Context(), crawl.Config{Start: []string{"a.invalid/"}})
+		if text := fmt.Sprint(o.err); !strings.Contains(text, "no such host") || strings.Contains(text, "robots.txt") {
+			t.Errorf("the error is %q", text)
+		}
+	})
 }
 
 func TestUnreachableRobotsForbidsAll(t *testing.T) {

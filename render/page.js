@@ -1,5 +1,4 @@
-// Tells when the page has come to rest, marks polling, stops its timers while the
-// crawl keeps it waiting, and scrolls and clicks.
+// Tells when the page has come to rest, marks polling, and scrolls and clicks.
 (() => {
   // Times are in milliseconds. A page without text is given longer, since it is hardly done.
   const TICK = 50, QUIET_TICKS = 3, QUIET_TICKS_EMPTY = 20, WATCH_TICKS = 25;
@@ -13,7 +12,6 @@
 
   // The page may replace any of these.
   const {setTimeout, requestAnimationFrame, queueMicrotask, Promise, URL, Request} = window;
-  const now = performance.now.bind(performance);
 
   /** @type {Map<unknown, number>} how often each timer has fired, endpoint been polled or node changed */
   const counts = new Map();
@@ -24,21 +22,21 @@
   let stirred = false;
   let timerDelay = 0; // of the timer that is running, if one is
   let timerRepeats = false;
-  let heldFor = 0, heldSince = NaN;
-
-  /** Says whether a request is waiting for its turn. @param {boolean} held */
-  function hold(held) {
-    heldFor = timeHeld();
-    heldSince = held ? now() : NaN;
-  }
-  /** @returns {number} */
-  const timeHeld = () => heldFor + (now() - heldSince || 0);
+  /** @type {Map<number, string>} the key of each waiting timer that another has set */
+  const chained = new Map();
 
   /** Counts key, and reports whether it had recurred before. @param {unknown} key @returns {boolean} */
   function recurs(key) {
     const count = counts.get(key) ?? 0;
     counts.set(key, count + 1);
     return count >= RECURRING;
+  }
+
+  /** Lets a scroll or a click repeat anything, apart from the timers that keep setting themselves. */
+  function startCounting() {
+    const endless = [...chained.values()].map(key => [key, counts.get(key) ?? 0]);
+    counts.clear();
+    for (const [key, count] of endless) counts.set(key, count);
   }
 
   /** Ends timerDelay once the promises that a timer has resolved have run. @param {number} depth */
@@ -56,14 +54,15 @@
       const key = `${delay} ${Function.prototype.toString.call(callback)}`;
       let repaid = timeHeld();
       const fire = () => {
-        const owed = delay >= SHORTEST_HELD ? timeHeld() - repaid : 0;
+        const owed = catchUp() - repaid;
         repaid += owed;
-        if (owed > 0) {
+        if (owed > 0 && delay >= SHORTEST_HELD) {
           // An interval only skips its turn.
           if (set === 'setTimeout' && overdue.add(id)) setTimeout(() => overdue.delete(id) && fire(), Math.min(Math.max(owed, TICK), delay));
           return;
         }
         stirred = timers.delete(id) || stirred;
+        chained.delete(id);
         timerRepeats = counts.has(key);
         recurs(key);
         timerDelay = delay >= SHORTEST_POLL ? delay : 0;
@@ -75,11 +74,13 @@
       };
       const id = start(fire, delay);
       if ((counts.get(key) ?? 0) < RECURRING) timers.set(id, Number(delay) || 0);
+      if (timerDelay) chained.set(id, key);
       return id;
     };
     window[clear] = id => {
       timers.delete(id);
       overdue.delete(id);
+      chained.delete(id);
       stop(id);
     };
   }
@@ -216,7 +217,7 @@
    */
   function scroll() {
     const OVERLAP = 0.15; // by which one screen's rows are joined to the next one's
-    counts.clear();
+    startCounting();
     const advance = (/** @type {Element} */ box) => {
       const from = box.scrollTop;
       box.scrollBy({top: Math.min(box.clientHeight, innerHeight) * (1 - OVERLAP), behavior: 'instant'});
@@ -229,7 +230,7 @@
 
   /** Clicks the first match that can be clicked, and reports whether there is one. @param {string} selector @returns {boolean} */
   function click(selector) {
-    counts.clear();
+    startCounting();
     moved = [];
     const button = select(selector).find(match => match.checkVisibility() && !match.disabled && match.ariaDisabled !== 'true');
     button?.dispatchEvent(new MouseEvent('click', {bubbles: true, cancelable: true, composed: true, view: window}));

@@ -140,7 +140,7 @@ func TestWaitingTripsNoDeadlineOfThePage(t *testing.T) {
 	var refused atomic.Bool
 	s.HandleFunc("/api", func(w http.ResponseWriter, _ *http.Request) {
 		if !refused.Swap(true) {
-			w.Header().Set("Retry-After", "2")
+			w.Header().Set("Retry-After", "6")
 			w.WriteHeader(http.StatusTooManyRequests)
 		}
 		fmt.Fprint(w, "data")
@@ -153,10 +153,14 @@ func TestWaitingTripsNoDeadlineOfThePage(t *testing.T) {
 		xhr.send();
 		const answers = await Promise.all([
 			get('/api', {signal: late.signal}), get('/api', {signal: AbortSignal.timeout(1000)}),
-			Promise.race([get('/api'), new Promise(resolve => setTimeout(resolve, 1500, 'late'))]),
+			Promise.race([get('/api'), new Promise(resolve => setTimeout(resolve, 4000, 'late'))]),
+			Promise.race([get('/api'), new Promise(resolve => {
+				const began = Date.now(), since = performance.now();
+				setInterval(() => (new Date() - began > 4000 || performance.now() - since > 4000) && resolve('late'), 50);
+			})]),
 			new Promise(resolve => xhr.onloadend = () => resolve(xhr.response)), get('/api', {signal: early.signal}).catch(() => 'aborted')]);
 		show(answers.join())`)
-	s.crawl(b, crawl.Config{}, "/").shows("/", "data,data,data,data,aborted")
+	s.crawl(b, crawl.Config{}, "/").shows("/", "data,data,data,data,data,aborted")
 }
 
 func TestPageCannotGoBackToAnother(t *testing.T) {

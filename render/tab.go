@@ -27,6 +27,8 @@ import (
 )
 
 var (
+	//go:embed clock.js
+	clockJS string
 	//go:embed copy.js
 	copyJS string
 	//go:embed merge.js
@@ -35,7 +37,7 @@ var (
 	pageJS string
 
 	// pageScript runs in each document before the page's own scripts. Its files share one scope.
-	pageScript = "(() => {'use strict';\n" + copyJS + mergeJS + pageJS + "})()"
+	pageScript = "(() => {'use strict';\n" + clockJS + copyJS + mergeJS + pageJS + "})()"
 )
 
 var errCrashed = errors.New("its tab crashed, or used too much memory")

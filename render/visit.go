@@ -67,7 +67,7 @@ func (v *visit) watchForHang(limit time.Duration, cancel context.CancelCauseFunc
 	}
 }
 
-// holdTimers stops the page's timers while one of its requests waits for its
+// holdTimers stops the page's timers and clocks while one of its requests waits for its
 // turn. Otherwise a page that races the two would show its own timeout.
 func (v *visit) holdTimers() {
 	for tick, held := time.Tick(50*time.Millisecond), false; v.ctx.Err() == nil; <-tick {
@@ -116,6 +116,10 @@ func (v *visit) run(doc *crawl.Document) (crawl.Rendering, error) {
 // settle waits until the page's requests are answered, its DOM is quiet and selector has a match.
 // If brief, a moment's quiet will do.
 func (v *visit) settle(selector string, brief bool) (state pageState, err error) {
+	patience := v.patience
+	if brief {
+		patience /= 4
+	}
 	for spent := time.Duration(0); ; {
 		v.traffic.rest(time.Second)
 		answered := v.traffic.answered()
@@ -131,7 +135,7 @@ func (v *visit) settle(selector string, brief bool) (state pageState, err error)
 		case v.traffic.busy() || answered != v.traffic.answered():
 			continue
 		case state.Quiet && state.Matched:
-		case spent < v.patience:
+		case spent < patience:
 			spent += time.Duration(state.Watched) * time.Millisecond
 			continue
 		case !state.Matched:

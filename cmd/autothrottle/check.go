@@ -147,7 +147,7 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
 	if err := r.judge(summary, nil); err != nil || !blind {
 		return err
 	}
-	return exitStatus(3)
+	return exitStatus(exitIncomplete)
 }
 
 func (o *checkOptions) print(cmd *cobra.Command, result *output.Check) error {
