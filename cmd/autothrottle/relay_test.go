@@ -86,6 +86,7 @@ func TestRunCarriesRealClients(t *testing.T) {
 	for _, client := range [][]string{
 		{"curl", "-fsS", "-d", "body"},
 		{"curl", "-fsS", "--http1.1", "-H", "Transfer-Encoding: chunked", "-H", "Expect: 100-continue", "-d", "body"},
+		{"curl", "-fsS", "--http1.0", "-d", "body"},
 		{"wget", "-qO-", "--post-data=body"},
 		{"python3", "-c", `import ssl, sys, urllib.request
 strict = ssl.create_default_context()

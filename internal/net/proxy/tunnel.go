@@ -60,7 +60,7 @@ func (p *Proxy) openTunnel(w http.ResponseWriter, r *http.Request) {
 	inner := net.Conn(t)
 	if start[0] == tlsHandshake {
 		secure := tls.Server(t, &tls.Config{
-			NextProtos: []string{"h2", "http/1.1"},
+			NextProtos: []string{"h2", "http/1.1", "http/1.0"},
 			// The name is the one that the server's certificate is checked for, whatever the client asks for here.
 			GetCertificate:         func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return p.config.Authority.certificate(host) },
 			SessionTicketsDisabled: true,
