@@ -26,6 +26,7 @@ var jobs = []job{
 	{"wide", "500 hosts of 100 pages of 30 kB, at 100 ms, with the default policy", (*bench).wide},
 	{"frontier", "45 s on a site of 20 million pages of 2 kB, with --state", (*bench).frontier},
 	{"scale", "100,000 pages of 2 kB, then a million, with --state", (*bench).scale},
+	{"refresh", "a million pages of 2 kB with --state and a field, and then their refresh", (*bench).refresh},
 	{"list", "the first page of a million URLs on 100,000 hosts, interleaved and then sorted", (*bench).list},
 	{"heavy", "large tables with --markdown, gzip bombs and endless streams, from 40 hosts each", (*bench).heavy},
 	{"render", "1,000 pages of a Vue application, beside playwright-core; needs npm and chromium", (*bench).render},
@@ -96,6 +97,19 @@ func (b *bench) scale() error {
 	large, err := b.withState(1_000_000, 0)
 	if err == nil {
 		fmt.Printf("  ten times the pages took %.1f times as long\n", large.wall.Seconds()/small.wall.Seconds())
+	}
+	return err
+}
+
+func (b *bench) refresh() error {
+	server, err := startSite("", 1_000_000, 2000, 0)
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	args := []string{"crawl", "--quiet", "--policy", "fixed", "--refresh", "--field", "name=title", "--state", filepath.Join(b.dir, "refreshed"), server.URL}
+	for pass := 0; pass < 2 && err == nil; pass++ {
+		_, err = b.measure(served(server), 0, b.crawler, args...)
 	}
 	return err
 }
