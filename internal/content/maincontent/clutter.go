@@ -26,7 +26,7 @@ func (f *Features) findArticle(chances []float32) (a article) {
 }
 
 // findClutter returns for each box whether it lies in one of the things that sites put around their text, and that look
-// the same in any language: a menu or footer, a pager, a share row, a form to sign up, or teasers or comments after an article.
+// the same in any language: a menu or footer, a dialog, a pager, a share row, a form to sign up, or teasers or comments after an article.
 func (f *Features) findClutter(chances []float32) []bool {
 	a := f.findArticle(chances)
 	clutter := make([]bool, len(f.boxes))
@@ -36,7 +36,9 @@ func (f *Features) findClutter(chances []float32) []bool {
 		case clutter[b.parent]:
 			clutter[i] = true
 		case f.holds(i, f.headline):
-		case b.within&(inNav|inFooter) != 0 && b.within&inMain == 0 && 2*a.wordsInMain > a.words && !f.holds(i, a.first), f.isCommentThread(i, a):
+		case b.within&(inNav|inFooter) != 0 && b.within&inMain == 0 && 2*a.wordsInMain > a.words && !f.holds(i, a.first),
+			b.within&^f.boxes[b.parent].within&inModal != 0 && 3*b.all.words < f.boxes[0].all.words,
+			f.isCommentThread(i, a):
 			clutter[i] = true
 		case b.all.words < a.words && b.all.code == 0:
 			clutter[i] = b.isPager() || b.isShareRow() || b.isSignUp() || i > a.last && f.isTeaserList(i, a.words)

@@ -28,7 +28,8 @@ const (
 	inMargin
 	inContent
 	inAuthor
-	inUnit // a part of the content that is kept or dropped whole
+	inModal // a dialog that a style sheet hides until it is opened
+	inUnit  // a part of the content that is kept or dropped whole
 )
 
 var landmarks = map[string]landmark{
@@ -57,6 +58,9 @@ var namedLandmarks = func() map[string]landmark {
 
 func landmarkOf(n *html.Node, within landmark) landmark {
 	own := landmarks[n.Data] | landmarks[Attr(n, "role")]
+	if HasClass(n, "modal") {
+		own |= inModal
+	}
 	if strings.Contains(Attr(n, "itemprop"), "articleBody") {
 		own |= inArticleBody
 	}

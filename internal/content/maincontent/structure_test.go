@@ -57,6 +57,7 @@ func TestClutterIsKnownByItsShape(t *testing.T) {
 	for name, clutter := range map[string]string{
 		"teasers":    `<h3>STRAY</h3>` + strings.Repeat(`<div><a href=/a#><img src=#.jpg></a><h4><a href=/a#>STRAY # TITLE</a></h4><p>STRAY # TEXT</div>`, 4),
 		"most read":  `<h3>STRAY</h3><ol>` + strings.Repeat(`<li><a href=/a#>STRAY # TITLE</a>`, 5) + `</ol>`,
+		"dialog":     `<div class="ui modal"><p>STRAY TEXT TEXT</div>`,
 		"share row":  `<span>STRAY</span>` + strings.Repeat(`<a href="https://s#.test/?u=https%3A%2F%2Fh.test">STRAY</a> `, 4),
 		"newsletter": `<h3>STRAY TITLE</h3><p>STRAY TEXT<form><input type=email><button>STRAY</button></form>`,
 		"comments": `<h3>STRAY 4</h3>` + strings.Repeat(`<div><div><img src=#.png><b>STRAY #</b> <time>3.4.2021 14:05</time></div><p>STRAY # TEXT</p><a href=?r=#>STRAY</a></div>`, 4) +
