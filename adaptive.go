@@ -11,8 +11,9 @@ import (
 // Adaptive finds the pace by itself, and leaves room for a visitor whether or
 // not one is there. It measures how its own requests slow each other, and keeps
 // as many in flight, perhaps a fraction of one, as would make a visitor wait at
-// most about 1.25 times as long. Refusals teach it a limit on the rate or on
-// connections, and bursts of failures halve its load.
+// most about 1.25 times as long. Cache hits are no load, and where bodies fill
+// the network it keeps the fewest requests that do. Refusals teach it a limit on
+// the rate or on connections, and bursts of failures halve its load.
 //
 // It starts with one request at a time, StartDelay apart (100 ms if zero).
 //

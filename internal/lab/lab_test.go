@@ -180,7 +180,7 @@ func TestPeakSpreadComesFromTheJitter(t *testing.T) {
 	}
 }
 
-// The conclusions that docs/lab.md draws.
+// The conclusions that docs/design/experiments.md draws.
 func TestAnswers(t *testing.T) {
 	results := run(t, Options{Seed: 1}, named(t, "independent-hosts", "concurrency-cap", "no-jitter", "noisy-latency")...)
 	hosts, caps, calm, noisy := results[0].Cases, results[1].Cases, results[2].Cases, results[3].Cases

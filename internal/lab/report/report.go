@@ -17,7 +17,7 @@ import (
 	"github.com/autothrottle/autothrottle/internal/redact"
 )
 
-// The limits are stated in docs/traces.md.
+// The limits are stated in docs/design/trace-format.md.
 const (
 	maxRuns       = 64
 	maxExtraHosts = 49   // over all runs, beyond the first host of each

@@ -1,9 +1,8 @@
 package adaptive
 
 // Times are in seconds, and a round is one answer for each request in flight.
-// These numbers, and the odds in model.go, were chosen by hand: each was tried
-// against its neighbours on servers like those of latency_test.go, and on the
-// tournament with seeds 101 to 104.
+// These numbers, and the odds in model.go, were chosen by hand, on servers like those
+// of latency_test.go and on other seeds than docs/design/pacing.md reports.
 
 // The aim.
 const (
@@ -27,7 +26,7 @@ const (
 	youth        = 12.0
 	youthRounds  = 50.0
 	longestYouth = 50.0
-	// Certainty costs answers. As they near slowAnswer, care would idle for minutes, so a young crawl is bold.
+	// Where an answer takes slowAnswer, a careful start would idle for minutes, so the odds rise to these.
 	slowAnswer    = 2.0
 	slowFirstOdds = 0.75
 	slowClimbOdds = 0.62
@@ -35,7 +34,7 @@ const (
 	verySlow = 4.0
 	// Until it has been tested, each cruising spell gives this share of such a server's belief to "no queue".
 	verySlowExcuse = 0.5
-	// After standingAfter and youthRounds, and fully after twice that, a crawl is a standing load and has had time to learn.
+	// A long crawl does lasting harm if it errs, so from standingAfter to twice that the odds fall to standingOdds.
 	standingAfter = 60.0
 	standingOdds  = 0.2
 )
@@ -51,10 +50,10 @@ const (
 	noQueuePrior = 0.45
 	// The room of a busy server lies within about this many logs of its kind's.
 	busySpread = 0.35
-	// One request in flight fills a limiter that delays. This leaves a little over, and such limiters are rare.
+	// A rate limiter that delays requests is kept busy by one in flight, so a little more is enough. It is rare.
 	meteredRoom = 1.4
 	meteredOdds = 0.4
-	// The variance of log latency counts as seen in priorAnswers answers.
+	// The variance of log latency starts at priorSpread, with the weight of priorAnswers answers.
 	priorSpread  = 0.2
 	priorAnswers = 2.0
 )
@@ -86,7 +85,7 @@ const (
 	outlier = 12.0
 	// Nor does the slowest of a spell count as more than this many of the others.
 	heavyPage = 2.0
-	// The spread that is expected of a burst is as sure as if seen in this many answers.
+	// The degrees of freedom of the variance that is expected within a burst.
 	spreadFreedom = 8.0
 	// Kinds of page differ in log latency with this variance. Each is judged by its last kindMemory answers.
 	kindSpread = 0.3
@@ -106,7 +105,7 @@ const (
 	// A surprise is a change of log latency by this much, beyond so many standard errors.
 	surpriseChange = 0.2
 	surpriseErrors = 3.0
-	// It is none if the load has changed by this factor too.
+	// The usual latency is forgotten when the load has changed by this factor.
 	moved = 1.5
 )
 
@@ -117,7 +116,7 @@ const (
 	openingGap       = 0.1
 	openingStep      = 0.93
 	quickOpeningStep = 0.5
-	// A spell lasts so many rounds or answers, but only one round once it has taken this long.
+	// A spell lasts so many rounds or answers, but one round is enough after patience seconds.
 	cruiseRounds   = 3.0
 	dipRounds      = 3.0
 	leastAnswers   = 6.0
@@ -130,7 +129,7 @@ const (
 	largestChoice = 5.0
 	burstOverhead = 3.0
 	climbStep     = 3.0
-	// Below this load, and half as much again of hope, a burst says enough: pressing on would double its harm.
+	// Below this load, a burst is read before any more is sent: pressing on at once would double its harm.
 	leastPressed = 2.0
 	// Probes come ever more cruising spells apart.
 	cruiseGrowth  = 2.0
@@ -140,15 +139,17 @@ const (
 	doubtOdds   = 0.9
 	doubtFactor = 2.0
 	// Debt is paid back over repayRounds, by giving up at most repayShare of the load.
-	repayRounds   = 4.0
-	repayShare    = 0.6
+	repayRounds = 4.0
+	repayShare  = 0.6
+	mostCredit  = 3.0 // answers
+	// A second in a queue counts as at most this many in flight: on several cores it delays a visitor less.
 	mostQueueCost = 3.0
 	mostDebt      = 60.0 // rounds
 	// Requests leave at least this share of an even gap apart: bunches make queues.
 	evenness = 0.5
 	// A gap shorter than this is not worth a timer.
 	shortestGap = 0.0002
-	// A silence this much longer than the pace asks for is the client's own.
+	// A gap this much longer than the pace asks for means that the caller had nothing to send.
 	silence = 3.0
 )
 

@@ -22,9 +22,13 @@
 //
 // Mostly the window cruises at the room (window.go). Now and then it runs a
 // probe: it dips to a low load, sends a burst, and may press on at that height
-// (steps.go). Each such spell gives a reading of latency
+// (steps.go). Each stretch at one load, a spell, gives a reading of latency
 // (gauge.go). A grid of guesses at the room and the kind of server is weighed
 // by how well each predicts a reading from the one before (belief.go). Only
-// neighbours in time are compared, so drift and slow sections cancel. Load that
-// a probe spends beyond the room is paid back afterwards.
+// neighbours in time are compared, so drift cancels, and a change in the kinds of
+// page is allowed for (pages.go). A probe's time in the server is paid back
+// afterwards (debt.go).
+//
+// The load is that on the origin: cache hits do not count (cache.go). Apart from
+// all this, bodies that fill the network bound the requests in flight (link.go).
 package adaptive

@@ -11,13 +11,13 @@ type kind struct {
 	// stands for a single core or worker, whose room tells that share.
 	work   float64
 	inTurn bool // it serves in order of arrival, and not everything at once
-	// busyRoom, if set, says that visitors take much of the server, so that its queue builds
-	// early and drains late. They leave about this room, whatever its size.
+	// busyRoom, if set, says that visitors take much of the server, so that it queues at a
+	// lower load. It is the room that they usually leave, however large the server.
 	busyRoom float64
 	odds     float64 // before anything is seen, for each room
 }
 
-// Single and busy servers are common, and have few rooms to spread their odds over.
+// Single and busy servers are common but fit only a few rooms, so each of those has high odds.
 var kinds = [...]kind{
 	{work: 0.95, odds: 1},
 	{work: 0.6, odds: 1},
@@ -34,7 +34,7 @@ var kinds = [...]kind{
 type server struct {
 	kind
 	room     float64
-	crowding float64 // one over its free cores, raised to the power of its norm
+	crowding float64 // (1 / its free cores)^p, for the p-norm of stretch
 }
 
 // servers are all that a belief can guess at, by rising room.
@@ -80,7 +80,8 @@ func (k kind) with(room float64) server {
 // itself away by spacing them further apart than a lone one takes. Its queue holds up no visitor.
 func (s *server) isMetered() bool { return s.work > 1 }
 
-// stretch is s(n). Its corner at the knee is rounded as by the 8-norm, or among visitors by the 2-norm.
+// stretch is s(n): how much longer work takes among n requests. The max in it is
+// smoothed to an 8-norm or, on a server with many visitors, a 2-norm.
 func (s *server) stretch(n float64) float64 { return s.root(1 + s.crowding*(s.power(n)-1)) }
 
 func (s *server) power(x float64) float64 {
@@ -118,7 +119,7 @@ func (s *server) predict(r *reading) (rise, spread float64) {
 	return rise + spread/6, spread
 }
 
-// burstRise is that of a request that meets so many of its burst, itself included.
+// burstRise is the rise in log latency of a request that meets so many of its burst, itself included.
 func (s *server) burstRise(r *reading, met, effect float64) float64 {
 	earlier := r.load - r.together
 	if s.isMetered() {

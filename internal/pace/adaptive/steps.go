@@ -7,12 +7,12 @@ import "math"
 type step uint8
 
 const (
-	opening step = iota
-	resuming
-	dipping
-	bursting // until the next answer, so that its requests leave at once
-	awaiting // the rest of the burst's answers
-	pressing // and climbing, while there seems to be room
+	opening  step = iota
+	resuming      // in place of opening, from a saved pace
+	dipping       // a low load, to compare the burst with
+	bursting      // sends several requests at once, and ends at their first answer
+	awaiting      // sends no more until the rest of the burst is answered
+	pressing      // holds a high load, and climbs while there seems to be room
 	cruising
 )
 
@@ -30,6 +30,8 @@ func (w *window) isOver(s *spell, now float64) bool {
 	switch s.step {
 	case opening:
 		return w.gap == 0 && (enough(openingAnswers) || w.blind && s.count > 0)
+	case resuming:
+		return enough(max(cruiseRounds*s.load, leastAnswers)) || w.gauge.cache.misses()*cacheMemory < 1
 	case dipping:
 		return enough(max(dipRounds*s.load, leastAnswers))
 	case bursting: // hits are replaced until the origin answers
@@ -103,7 +105,15 @@ func (w *window) burst() (step, float64) {
 
 // afterResuming takes the load that the saved pace came to for the likely room.
 func (w *window) afterResuming(s *spell) (step, float64) {
-	w.reach, w.gap = max(min(s.load, w.gauge.calm.value/w.gap), lowestRoom), 0
+	if s.count < 2 { // a cache has given nearly every answer
+		w.size, w.reach, w.gap = 1, 1, 0
+		return opening, 1
+	}
+	load := min(s.load/w.gauge.dilution(), w.gauge.calm.value*w.gauge.cache.misses()/w.gap)
+	if s.load == w.cap && w.gap == 0 && load > leastPressed {
+		load = w.cap
+	}
+	w.reach, w.gap = max(load, lowestRoom), 0
 	high := w.reach * roomStep * roomStep
 	if w.reach == w.cap {
 		high = math.Inf(1)
@@ -116,15 +126,15 @@ func (w *window) afterResuming(s *spell) (step, float64) {
 func (w *window) afterCruising(s *spell, limited bool) (step, float64) {
 	plan := &w.schedule
 	if w.ceiling.lift(w.cap); w.gauge.calm.value > verySlow && w.reach <= 2 && !w.blind {
-		w.believed().excuse(verySlowExcuse) // no probe has ever been filled, and the next is far off
+		w.believed().excuse(verySlowExcuse) // the caller has never sent enough to fill a probe
 	}
-	// A probe of a slow server that seems to take the cap costs much, and is put off.
-	if w.debt <= w.round() { // or the last probe is still being paid for
+	if w.isRepaid() { // the wait for the next probe begins once the last is paid for
+		// Easing off from the cap of a slow server costs much time, so there it is up to three times as long.
 		plan.cruised += min(s.count/(cruiseRounds*s.load), 1) / (1 + 2*w.slowness()*w.size/w.cap)
 	}
 	wanted := plan.surprised || !limited && (plan.cruised >= plan.due || plan.cruised >= doubtCruise && w.isInDoubt())
 	urgent := plan.surprised && w.size > 1.5
-	if w.blind || s.latency() <= wobble || !urgent && (!wanted || w.debt > w.round()) {
+	if w.blind || s.latency() <= wobble || !urgent && (!wanted || !w.isRepaid()) {
 		return w.cruise(&w.belief)
 	}
 	share := forgetting * plan.cruised
@@ -147,8 +157,8 @@ func (w *window) isInDoubt() bool {
 
 func (w *window) afterDipping(s *spell) (step, float64) {
 	if w.resize(w.glimpse()); s.load > 1 && w.size < s.load {
-		// The debt is of a load that was right when it was chosen.
-		w.schedule.due, w.debt, w.repaidAt = 1, 0, w.now
+		// The server has shrunk. The debt is forgiven, since its load was right when it was chosen.
+		w.schedule.due, w.debt = 1, debt{repaidAt: w.now}
 		return dipping, 1
 	}
 	return w.burst()
@@ -158,7 +168,7 @@ func (w *window) afterDipping(s *spell) (step, float64) {
 func (w *window) afterBursting(s *spell, inFlight int) (step, float64) {
 	filled := float64(inFlight) >= s.load
 	if w.size < leastPressed && filled && w.gauge.calm.value <= verySlow {
-		w.tried, w.reach = s.load, max(w.reach, s.load-1) // the last stands for a visitor
+		w.tried, w.reach = s.load, max(w.reach, s.load-1) // one of the burst stands for a visitor
 		return awaiting, 1
 	}
 	return pressing, s.load
@@ -199,9 +209,9 @@ func (w *window) afterPressing(s *spell) (step, float64) {
 // A schedule says when the next probe is wanted.
 type schedule struct {
 	cruised, due float64 // spells since the last one, and until the next
-	size         float64 // when it last moved
+	size         float64 // the load when it last changed much
 	usual        mean    // the log latency while cruising at that size
-	surprised    bool    // that has changed
+	surprised    bool    // the latency has moved away from usual
 }
 
 // follow forgets the usual latency once the size has moved.

@@ -15,19 +15,17 @@ type window struct {
 	blind      bool // latency is to be ignored
 	quick      bool // a lone request is answered within the wobble
 
-	size    float64 // the load to cruise at
-	likely  float64 // the room at even odds, which may be more
-	probed  bool
-	tried   float64 // the load of the latest burst
-	reach   float64 // the highest load that has been tried
-	ceiling ceiling
-	link    link
-	gap     float64 // the least: it opens with one, and failures bring it back
+	size   float64 // the load to cruise at
+	likely float64 // the room at even odds, where size is a careful guess
+	reach  float64 // the highest load that has been tested, which size never passes
+	tried  float64 // the load of the latest burst that was waited for
+	gap    float64 // the least time between requests: it opens with one, and failures bring it back
+	now    float64 // the time of the latest success
 
-	now            float64 // the time of the latest success
-	queued         float64 // what probes have added to their own latency, and is not yet in the debt
-	debt, repaidAt float64 // the time in flight beyond what the size allows, and as of when
-	schedule       schedule
+	ceiling  ceiling
+	link     link
+	debt     debt
+	schedule schedule
 }
 
 func newWindow(s Settings) window {
@@ -47,7 +45,7 @@ func newWindow(s Settings) window {
 func (w *window) open(first step, now, load, gap float64) {
 	load = min(max(load, 1), w.cap)
 	w.size, w.reach, w.gap, w.ceiling, w.schedule = load, load, gap, ceiling{load: w.cap}, schedule{due: 1}
-	w.debt, w.queued, w.repaidAt = 0, 0, max(now, clockStart)
+	w.debt = debt{repaidAt: max(now, clockStart)}
 	w.gauge.restart(spell{step: first, load: load, since: now})
 }
 
@@ -73,35 +71,6 @@ func (w *window) receive(at, size, took float64, inFlight int) {
 	if !w.blind {
 		w.link.add(at, size, took, w.gauge.usual(), inFlight)
 	}
-}
-
-// charge adds an answer to the debt.
-func (w *window) charge(latency float64, crowded bool) {
-	if crowded {
-		w.queued += latency - w.gauge.calm.value
-		latency = w.gauge.calm.value
-	}
-	w.debt += latency
-}
-
-// repay takes from the debt what has been allowed since the last time. That waits
-// for the end of a probe, which shows what should have been allowed meanwhile.
-func (w *window) repay() {
-	now := w.gauge.current()
-	if now.step != cruising {
-		w.probed = true
-		return
-	}
-	allowed := w.size
-	if w.probed {
-		allowed = w.likely
-	}
-	if w.likely < max(w.reach, w.tried) { // or what looked like a queue was noise
-		// Time in a queue is all spent in the server. On one core, a second of that uses up what 1/harm seconds allow.
-		w.debt += w.queued * min(max(w.size/harm, 1), mostQueueCost)
-	}
-	w.debt = min(max(w.debt-allowed*(w.now-w.repaidAt), -3*w.gauge.calm.value), mostDebt*w.round())
-	w.queued, w.repaidAt, w.probed = 0, w.now, false
 }
 
 // round is the time in flight of one round.
@@ -153,7 +122,7 @@ func (w *window) believed() *belief {
 	return &w.belief
 }
 
-// glimpse returns what the belief would be with the answers so far of the spells that are not yet read.
+// glimpse returns a copy of the belief that has also weighed the unfinished spells, as they stand.
 func (w *window) glimpse() *belief {
 	g, b := w.gauge, *w.believed()
 	b.guesses = slices.Clone(b.guesses)
@@ -168,7 +137,7 @@ func (w *window) glimpse() *belief {
 // slowness runs from 0, for answers that cost no time, to 1.
 func (w *window) slowness() float64 { return min(w.gauge.calm.value/slowAnswer, 1) }
 
-// stage tells how far the crawl is still young, and how far it has become a standing load, each from 0 to 1.
+// stage gives the crawl's age as two shares: young falls from 1 to 0, and later standing rises from 0 to 1.
 func (w *window) stage() (young, standing float64) {
 	age, learning := max(w.now-clockStart, 0), min(youthRounds*w.gauge.calm.value, longestYouth)
 	return max(1-age/(youth+learning), 0), min(max(age/(standingAfter+learning)-1, 0), 1)
@@ -182,7 +151,7 @@ func (w *window) odds() float64 {
 	return settled + (first-settled)*young
 }
 
-// allowed is the load that politeness allows, at odds that it is too much.
+// allowed is the load that politeness allows, taking the given chance that the room is less.
 func (w *window) allowed(b *belief, odds float64) float64 {
 	if w.quick || w.blind || b.guesses == nil {
 		return math.Inf(1)
@@ -230,12 +199,14 @@ func (w *window) pace() (concurrency int, gap float64, because why) {
 		return 1, w.gap, because
 	case s.step == opening || s.step == dipping:
 		dilution = max(dilution/3, 1) // so that misses seldom overlap
+	case s.step == resuming: // the saved pace allows for hits already
+		dilution = 1
 	case s.step != cruising:
 	case s.load == w.cap:
 		return int(w.cap), w.gap, why{cause: atCap, a: float32(w.cap)}
 	default:
-		// The debt also makes a fraction above one alternate between its two whole numbers.
-		load = max(load-w.debt/(w.gauge.usual()+tiny)*min(load, 1)/repayRounds, load*(1-repayShare))
+		// The debt also turns a load such as 2.4 into 2 in flight at some times, and 3 at others.
+		load = w.repaying(load)
 		if gap = w.gauge.usual() * w.gauge.cache.misses() / load; load > 1 {
 			gap *= evenness
 		} else { // the gap alone sets the pace
@@ -262,7 +233,7 @@ func (c *ceiling) cut(load float64) {
 	c.failedAt, c.cuts, c.load = load, min(c.cuts+1, 4), max(load/2, 0.5)
 }
 
-// lift is quick until near the load that failed, and then the slower the more often it has.
+// lift raises the ceiling: quickly to near the load that failed, then slowly, and more slowly after each cut.
 func (c *ceiling) lift(most float64) {
 	switch {
 	case c.load >= most:

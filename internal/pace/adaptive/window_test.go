@@ -184,3 +184,20 @@ func TestShapeOf(t *testing.T) {
 		}
 	}
 }
+
+// Three answers in four are hits, so requests a latency apart are a load of a quarter.
+func TestASavedPaceAllowsForItsHits(t *testing.T) {
+	const latency = 100 * time.Millisecond
+	for hits, want := range map[int]float64{3: 0.25, 1000: 1} {
+		c := newCaller(Settings{})
+		c.Resume(c.now, Pace{Concurrency: 1, Delay: latency})
+		for n := 1; c.window.gauge.current().step == resuming; n++ {
+			o := Outcome{Sent: c.now, Time: c.now.Add(latency), Latency: latency, InFlight: 1, Cached: n%(hits+1) > 0}
+			o.CountsAs, c.now = outcome.Served, o.Time
+			c.Observe(&o)
+		}
+		if math.Abs(c.window.size/want-1) > 0.3 {
+			t.Errorf("after runs of %d hits, a load of %.2f", hits, c.window.size)
+		}
+	}
+}
