@@ -73,7 +73,7 @@ func (p *Permit) received(size int64, began time.Time) {
 	took := time.Since(began)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if s.adaptive != nil && !s.following && s.adaptive.policy.Received(began.Add(took), size, took, s.active()) {
+	if s.adaptive != nil && !s.following && s.adaptive.policy.Received(began.Add(took), size, took, p.ahead, s.active()) {
 		s.setPace(s.policy.Pace())
 	}
 }

@@ -5,53 +5,67 @@ import "math"
 // A link bounds the requests in flight once their bodies fill the network, be it
 // the server's or ours. More would bring no more bytes, and only slow other downloads.
 //
-// By Little's law, the present rate of pages needs
+// By Little's law, n requests in flight bring n / (latency + time of a body) pages a
+// second. Had each body the link to itself, that rate would need only
 //
-//	rate × (latency + the time of a body that has the link to itself)
+//	n × (latency + time of a lone body) / (latency + time of a body)
 //
-// requests in flight. Any others are waiting for the link.
+// requests. The others are waiting for the link.
 type link struct {
 	most     int     // requests in flight; zero means no bound
+	mostAt   float64 // when that was set
 	lone     mean    // seconds for a byte, when no other body is under way
 	lastEnd  float64 // of the latest body
-	cutSpeed float64 // bytes a second before the bound was lowered, until it has been checked
+	cutSpeed float64 // bytes a second before the bound was lowered, until that has been checked
 
-	// The batch of bodies being gathered.
-	since, count, bytes, took float64
+	batch struct{ count, bytes, took, inFlight float64 } // sums
 }
 
-// add takes a body that ended at a time. latency is that of a usual answer's header.
-func (l *link) add(at, size, took, latency float64, inFlight int) {
-	if inFlight <= 1 && at-took >= l.lastEnd && size > 0 {
-		l.lone.add(took/size, size, 4*max(size, l.lone.count/4))
-	}
-	if l.count == 0 {
-		l.since = max(l.lastEnd, at-took-latency)
-	}
-	l.lastEnd, l.count, l.bytes, l.took = at, l.count+1, l.bytes+size, l.took+took
-	if l.count >= max(leastBodies, 2*float64(inFlight)) && at > l.since {
-		l.judge(at-l.since, latency)
-		l.count, l.bytes, l.took = 0, 0, 0
-	}
+// A body is one that has arrived whole.
+type body struct {
+	at, took, size float64
+	inFlight       float64 // requests, its own included, on average while it was under way
 }
 
-func (l *link) judge(span, latency float64) {
-	speed, perByte, before := l.bytes/span, l.took/l.bytes, l.cutSpeed
-	if l.cutSpeed = 0; l.bytes < smallBody*l.count || l.took < wobble*l.count {
-		l.most = 0
+// add takes a body. latency is that of a usual answer's header.
+func (l *link) add(b body, latency float64) {
+	began := b.at - b.took
+	if b.inFlight <= 1 && began >= l.lastEnd && b.size > 0 {
+		l.lone.add(b.took/b.size, b.size, max(4*b.size, l.lone.count))
+	}
+	if l.lastEnd = b.at; began < l.mostAt {
+		return // it shared the link under another bound
+	}
+	sum := &l.batch
+	sum.count, sum.bytes, sum.took, sum.inFlight = sum.count+1, sum.bytes+b.size, sum.took+b.took, sum.inFlight+b.inFlight
+	if sum.count < max(leastBodies, 2*b.inFlight) {
 		return
 	}
-	if l.lone.count == 0 || perByte < l.lone.value {
-		l.lone = mean{perByte, l.bytes / l.count}
+	if most := l.judge(sum.inFlight/sum.count, sum.bytes/sum.count, sum.took/sum.count, latency); most != l.most {
+		l.most, l.mostAt = most, b.at
 	}
-	inFlight := (l.count*latency + l.took) / span
-	needed := int(math.Ceil(linkSlack * (l.count*latency + l.bytes*l.lone.value) / span))
+	sum.count, sum.bytes, sum.took, sum.inFlight = 0, 0, 0, 0
+}
+
+// judge takes the means of a batch of bodies, and returns the new bound.
+func (l *link) judge(inFlight, size, took, latency float64) int {
+	speed, perByte, before := inFlight*size/(latency+took), took/size, l.cutSpeed
+	if l.cutSpeed = 0; size < smallBody || took < wobble {
+		return 0
+	}
+	if l.lone.count == 0 || perByte < l.lone.value {
+		l.lone = mean{perByte, size}
+	}
+	needed := int(math.Ceil(linkSlack * inFlight * (latency + size*l.lone.value) / (latency + took)))
 	switch {
 	case speed < keptSpeed*before: // fewer requests did bring fewer bytes, so the link was not full
-		l.most, l.lone.value = 0, perByte
+		l.lone.value = perByte
+		return 0
 	case perByte > crowded*l.lone.value && float64(needed) < inFlight-0.5:
-		l.most, l.cutSpeed = needed, speed
-	case l.most > 0 && needed > l.most:
-		l.most = needed
+		l.cutSpeed = speed
+		return needed
+	case l.most > 0:
+		return max(l.most, needed)
 	}
+	return 0
 }

@@ -67,9 +67,9 @@ func (w *window) observe(s *sample, limited bool) {
 }
 
 // receive takes a body that has ended.
-func (w *window) receive(at, size, took float64, inFlight int) {
+func (w *window) receive(b body) {
 	if !w.blind {
-		w.link.add(at, size, took, w.gauge.usual(), inFlight)
+		w.link.add(b, w.gauge.usual())
 	}
 }
 
