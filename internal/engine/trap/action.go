@@ -4,6 +4,8 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
@@ -54,11 +56,22 @@ func Acts(u, linkText string) bool {
 
 // TextActs is the part of Acts that goes by the link's text.
 func TextActs[T weburl.Text](u T, linkText string) bool {
-	if !actingText.MatchString(linkText) {
+	if !mayBeginWithVerb(linkText) || !actingText.MatchString(linkText) {
 		return false
 	}
 	path, query, _ := strings.Cut(string(weburl.Target(u)), "?")
 	return query != "" || !document.MatchString(path)
+}
+
+// verbStarts holds the first two letters of each verb of actingText that begins in ASCII.
+const verbStarts = "lo si ab au de ui ce se sa re er pu un di su el"
+
+// mayBeginWithVerb spares most links the pattern, which would cost a tenth of a small page's time.
+func mayBeginWithVerb(text string) bool {
+	if text = strings.TrimLeftFunc(text, func(r rune) bool { return !unicode.IsLetter(r) }); len(text) < 2 {
+		return false
+	}
+	return text[0] >= utf8.RuneSelf || text[1] >= utf8.RuneSelf || strings.Contains(verbStarts, string([]byte{text[0] | ' ', text[1] | ' '}))
 }
 
 func unescaped(text string) string {
