@@ -112,6 +112,7 @@ func (s *slot) hear(o *Observation, by asker) health.Advice {
 		return health.Advice{CountsAs: outcome.Ignored}
 	}
 	advice := s.health.Observe(&e, by.tries, min(s.settings.MaxDelay, s.settings.MaxWait))
+	advice.Unqueued = by.awaited && o.Waited == 0
 	if advice.Pause > 0 {
 		s.orders.pause(o.Time.Add(advice.Pause), pauseReasons[s.health.State()])
 	}

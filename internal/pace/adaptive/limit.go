@@ -31,7 +31,8 @@ type limit struct {
 	probe     probe
 
 	closure
-	strays int // refusals that have come alone, each after a cut
+	strays int  // refusals that have come alone, each after a cut
+	eased  bool // a refusal that ordered a wait has had a small cut
 	// recent holds the latest short cycles that ended in a refusal or two, the newest first.
 	recent [4]run
 }
@@ -154,6 +155,9 @@ func (l *limit) learn(now float64) {
 	case l.first:
 		rate, cycle = l.rate, run{}
 	case l.probe.stride > 0:
+		if l.stated && rate*l.lastCycle.length < 0.95*l.lastCycle.count && cycle.count >= trialServed {
+			l.strays++ // a limit that a probe meets has served its full rate
+		}
 		rate = l.afterProbe(rate)
 	case early:
 		rate, l.largest = min(rate, l.pace), run{count: l.lastCycle.count}
@@ -212,6 +216,10 @@ func (l *limit) doubt(rate, cycleRate float64, held run) float64 {
 	switch {
 	case l.unbroken >= closedAfter || held.count > quietRun:
 		l.strays = 0
+	case l.stated && l.strays == 0 && held.count >= trialServed && !l.eased:
+		// The cycle's rate includes the wait, so the first cut is kept small.
+		l.strays, l.eased = 1, true
+		return max(rate, 0.85*l.pace)
 	case l.kind == outcome.Refused && (held.count < 10 || cycleRate*l.lastCycle.length > l.lastCycle.count):
 		// A 429 is believed while we are served no less than before the last one.
 	case held.count >= 3 && cycleRate > l.pace/2: // or the bucket was plainly short

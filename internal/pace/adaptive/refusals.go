@@ -53,7 +53,7 @@ func (r *refusals) review(s *sample, f *health.Advice) {
 
 // refused learns from a refusal, unless it is a stray.
 func (r *refusals) refused(s *sample, o *Outcome, t terms) bool {
-	if r.strays.count(s.at) {
+	if r.strays.count(s.at, o.Wait.Seconds()) {
 		return false
 	}
 	if r.before == nil {
@@ -82,11 +82,13 @@ func (r *refusals) refused(s *sample, o *Outcome, t terms) bool {
 	return true
 }
 
-// suspect shows a refusal to l, which takes effect only if this is no stray. A long
-// ordered wait is too dear to risk again, and other kinds have had health's own trial.
+// suspect shows a refusal to l, which takes effect only if this is no stray. Kinds
+// other than an outright refusal have had health's own trial.
 func (r *refusals) suspect(s *sample, o *Outcome, l *limit) {
 	l.refused(s, o.Wait.Seconds(), o.Kind)
-	if r.strays.dense() || o.Wait.Seconds() > longPause || !o.Kind.Refusal() {
+	// An ordered wait spoils the trial's measure of the rate, the more so the harder we were pushing.
+	ordered := o.Wait.Seconds() > longPause || o.Wait > 0 && !o.Unqueued && r.strays.refusals == 0
+	if r.strays.dense() || ordered || !o.Kind.Refusal() {
 		r.limit, r.suspected = l, nil
 		r.strays.endTrial()
 	} else if r.suspected == nil {
@@ -125,7 +127,7 @@ func (r *refusals) succeeded(s *sample, maxConcurrency int, t terms) {
 	} else {
 		r.suspected = nil
 	}
-	if rate := r.strays.succeeded(); rate > 0 {
+	if rate := r.strays.succeeded(s); rate > 0 {
 		r.connections, r.suspected, r.limit = nil, nil, resumeLimit(s.at, rate, t)
 		r.limit.since, r.limit.strays = r.served.since, mostStrays-1 // the quiet may have been luck
 		r.limit.planProbe(s.at)

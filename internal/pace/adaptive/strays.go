@@ -17,8 +17,9 @@ type strays struct {
 	cuts     int
 	even     float64 // the rate just after a refusal
 
-	until     float64 // refusals are taken for strays until then
-	confirmed int     // trials in a row that have found so
+	since, until    float64 // refusals are taken for strays between these
+	waited, waitEnd float64 // how long their ordered waits have taken, and when the last ends
+	confirmed       int     // trials in a row that have found so
 }
 
 const (
@@ -33,6 +34,8 @@ const (
 	leastEven = 20
 	// Calls that take this many seconds go on beside each other after a lone refusal.
 	slowCall = 0.5
+	// If ordered waits take this share of the time, it is probably a limit, and pacing would cost no more.
+	waitShare = 0.6
 	// A cut has ended the refusals once this many of them have failed to come.
 	missedRefusals = 6
 	// Refusals are taken for strays for so many seconds, and twice as long after each further trial.
@@ -40,12 +43,15 @@ const (
 )
 
 // count notes a refusal, and reports whether it is one of the known strays.
-func (t *strays) count(now float64) bool {
+func (t *strays) count(now, wait float64) bool {
 	if t.score++; t.until == 0 {
 		return false
 	}
+	t.waited += max(now+wait-max(t.waitEnd, now), 0)
+	t.waitEnd = max(t.waitEnd, now+wait)
+	mostlyWaiting := wait > 0 && t.waited > strayAlarm*wait && t.waited > waitShare*(t.waitEnd-t.since)
 	switch t.refusals++; {
-	case t.score > strayAlarm:
+	case t.score > strayAlarm, mostlyWaiting:
 		*t = strays{score: t.score}
 	case now >= t.until:
 		*t = strays{confirmed: t.confirmed}
@@ -81,19 +87,21 @@ func (t *strays) try(s *sample, refusedRate float64) {
 // confirm takes refusals for strays from now on.
 func (t *strays) confirm(now float64) {
 	*t = strays{
-		until: now + float64(int(strayTime)<<min(t.confirmed, strayDoublings)), confirmed: t.confirmed + 1,
+		since: now, until: now + float64(int(strayTime)<<min(t.confirmed, strayDoublings)), confirmed: t.confirmed + 1,
 		served: t.served, refusals: t.refusals,
 	}
 }
 
 // succeeded returns the rate of a limit, if the trial has just found one.
-func (t *strays) succeeded() (limit float64) {
-	t.served.count++
+func (t *strays) succeeded(s *sample) (limit float64) {
+	if s.sent > t.served.since { // one that left before was admitted before
+		t.served.count++
+	}
 	t.quiet++
 	if t.score > 0 {
 		drain := scoreDrain
 		if t.until > 0 { // the alarm is for a share that has grown several times over
-			drain = min(max(4*t.refusals/t.served.count, 0.04), 0.4)
+			drain = min(max(4*t.refusals/max(t.served.count, 1), 0.04), 0.25)
 		}
 		t.score = max(t.score-drain, 0)
 	}

@@ -74,6 +74,7 @@ type Advice struct {
 	// Upheld says that the refusals so far came from a limit. Retracted says
 	// that those since the last such advice did not.
 	Upheld, Retracted bool
+	Unqueued          bool // a caller made the request, and it found no queue
 	Revived           bool // the host is back after an outage
 
 	// For the host's other requests.
