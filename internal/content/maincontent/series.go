@@ -17,7 +17,10 @@ type series struct {
 // children yields the boxes directly in box i.
 func (o *Outline) children(i int32) iter.Seq[int32] {
 	return func(yield func(int32) bool) {
-		for child := i + 1; child < o.boxes[i].end && yield(child); child = o.boxes[child].end {
+		for child := i + 1; child < o.boxes[i].end; child = o.boxes[child].end {
+			if !yield(child) {
+				return
+			}
 		}
 	}
 }
