@@ -267,3 +267,15 @@ func TestBadNames(t *testing.T) {
 		}
 	}
 }
+
+func TestAJobThatNotedItsFirstWorkersDownloadIsJoined(t *testing.T) {
+	t.Parallel()
+	client := redistest.Start(t, redistest.Options{}).Client()
+	for _, scope := range []frontier.Scope{{"assets": "true", "download": "true"}, {"assets": "true"}} {
+		worker, err := newJob(t, client).Join(t.Context(), scope)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer worker.Close()
+	}
+}

@@ -15,7 +15,7 @@ type namedFile struct{ flag, path string }
 
 // checkFiles refuses an output that would overwrite an input or another output.
 func (o *fetchOptions) checkFiles(outputs ...namedFile) error {
-	inputs := []namedFile{{"--cookies", o.cookies}, {"--state", o.config.State}}
+	inputs := []namedFile{{"--cookies", o.cookies}, {"--data", o.dataFile}, {"--state", o.config.State}}
 	for _, list := range o.inputs {
 		if list == "-" {
 			list = os.Stdin.Name() // which may be a file

@@ -19,6 +19,7 @@ type fetchOptions struct {
 	paceOptions
 	config      crawl.Config
 	inputs      []string
+	dataFile    string
 	refusalText []*regexp.Regexp
 	cookies     string
 	render      renderOptions

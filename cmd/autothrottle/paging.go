@@ -21,6 +21,9 @@ func (o *crawlOptions) pagingFlags(f *pflag.FlagSet) {
 		if o.config.Data != nil {
 			return errors.New("it is given twice; join a form's fields with &")
 		}
+		if name, isFile := strings.CutPrefix(body, "@"); isFile {
+			o.dataFile = name
+		}
 		o.config.Data, err = readData(body)
 		return err
 	})

@@ -112,7 +112,7 @@ func (t *tree) createBeside(name string) (partial string, out *os.File, err erro
 	if err := t.root.MkdirAll(dir, 0o777); err != nil {
 		return "", nil, err
 	}
-	for n := 0; n < maxWriters; n++ {
+	for n := range maxWriters {
 		if partial = dir + "." + base + ".part"; n > 0 {
 			partial += strconv.Itoa(n)
 		}
