@@ -29,7 +29,8 @@ type Login struct {
 const SignedOut = result.SignedOut
 
 var (
-	// ErrSignedOut is in the record of a [SignedOut] URL, unless a crawl without credentials has merely met a link to it.
+	// ErrSignedOut is in the record of a [SignedOut] URL, unless the crawl has merely met a link
+	// to it: without credentials, or in a session that is shown to be alive.
 	ErrSignedOut = result.ErrSignedOut
 	// ErrLogin is returned by [Crawler.Run], together with the cause, when [Config.Login] has failed.
 	ErrLogin = session.ErrLogin

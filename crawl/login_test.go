@@ -140,11 +140,135 @@ func TestSignedOutPagesAreFetchedWithNewCookies(t *testing.T) {
 func TestPagesClosedToTheAccountCostFewSignIns(t *testing.T) {
 	inWeb(t, func(t *testing.T, w *web) {
 		newClub(w, 1, 1000, nil)
-		w.on("a.test/", page("home", append(numbered("/admin/%d", 30), "/logout")...))
+		w.on("a.test/", page("home", append(numbered("/admin/%d", 30), "/logout")...)) // for anyone, so it proves nothing
 		w.on("a.test", redirect("/login"))
 		o := w.crawl(crawl.Config{Login: ann}, "a.test/")
 		equal(t, "signed out", o.Results[crawl.SignedOut], 30)
+		equal(t, "unanswered", o.Unanswered, 30)
 		equal(t, "at most four sign-ins", len(w.asked("a.test/session")) <= 4, true)
+	})
+}
+
+func TestPagesClosedToALiveSessionLeaveTheCrawlComplete(t *testing.T) {
+	for name, cfg := range map[string]crawl.Config{"login": {Login: ann}, "cookies": {Cookies: []*http.Cookie{{Domain: "a.test", Name: "sid", Value: "given"}}}} {
+		t.Run(name, func(t *testing.T) {
+			inWeb(t, func(t *testing.T, w *web) {
+				newClub(w, 5, 1000, redirect("/login")).begin("given")
+				w.on("a.test/missing", redirect("/login?next=/missing"))
+				for cfg.State = t.TempDir(); ; cfg.Refresh = true {
+					o := w.crawl(cfg, "a.test/")
+					equal(t, "private pages", o.titled("doc"), 5)
+					equal(t, "the closed page", o.records["a.test/missing"].Result, crawl.SignedOut)
+					if equal(t, "gaps", len(o.Incomplete), 0); cfg.Refresh {
+						break
+					}
+				}
+				w.on("a.test/doc/2", redirect("/login"))
+				equal(t, "pages that it once had", w.crawl(cfg, "a.test/").Incomplete[crawl.GapSignedOut], 1)
+			})
+		})
+	}
+}
+
+func TestPublicSiteWithABoxForSigningIn(t *testing.T) {
+	box := strings.TrimPrefix(signInForm, "<title>Sign in</title>")
+	for _, cookies := range [][]*http.Cookie{nil, {{Domain: "a.test", Name: "consent", Value: "1"}}} {
+		inWeb(t, func(t *testing.T, w *web) {
+			w.on("a.test/", redirect("/en/"))
+			w.on("a.test/en/", html(box+`<a href=/list>x</a><a href=/old>x</a><a href=/missing>x</a>`))
+			w.on("a.test/list", html(box+`<a href=/short>x</a>`))
+			w.on("a.test/short", html(box+"<h1>Closed on Sunday</h1>"))
+			w.on("a.test/old", redirect("/new"))
+			w.on("a.test/new", html(box+strings.Repeat("Words of an article. ", 12)))
+			w.on("a.test/missing", func(rw http.ResponseWriter, r *http.Request) {
+				rw.Header().Set("Content-Type", "text/html")
+				rw.WriteHeader(http.StatusNotFound)
+				html(box)(rw, r)
+			})
+			o := w.crawl(crawl.Config{Cookies: cookies}, "a.test/")
+			equal(t, "fetched", o.Results[crawl.Fetched], 4)
+			equal(t, "gaps", len(o.Incomplete), 0)
+		})
+	}
+}
+
+func TestRedirectToSignInAndBack(t *testing.T) {
+	inWeb(t, func(t *testing.T, w *web) {
+		w.on("a.test/", func(rw http.ResponseWriter, r *http.Request) {
+			if r.Header.Get("Cookie") == "" {
+				redirect("/login?next=/")(rw, r)
+			} else {
+				page("home", "/members")(rw, r)
+			}
+		})
+		w.on("a.test/login?next=/", status(302, "Location", "/", "Set-Cookie", "guest=1"))
+		w.on("a.test/members", redirect("/login?next=/members"))
+		w.on("a.test/login?next=/members", redirect("/providers"))
+		w.on("a.test/providers", page("Choose a provider"))
+		o := w.crawl(crawl.Config{}, "a.test/")
+		equal(t, "home", o.titled("home"), 1)
+		equal(t, "members", o.records["a.test/members"].Result, crawl.SignedOut)
+	})
+}
+
+// The site never shows who is signed in, and sets no cookie when it accepts a password.
+func TestLoginOutlastsASessionThatLeavesNoSign(t *testing.T) {
+	inWeb(t, func(t *testing.T, w *web) {
+		c := newClub(w, 0, 6, nil)
+		w.on("a.test/session", func(rw http.ResponseWriter, r *http.Request) { c.begin(""); redirect("/")(rw, r) })
+		w.on("a.test/", page("home", append(numbered("/doc/%d", 10), "/login")...))
+		w.on("a.test", func(rw http.ResponseWriter, r *http.Request) {
+			if c.admit(r) {
+				page("doc", "/login")(rw, r)
+			} else {
+				redirect("/login")(rw, r)
+			}
+		})
+		equal(t, "private pages", w.crawl(crawl.Config{Login: ann, Concurrency: 1}, "a.test/").titled("doc"), 10)
+	})
+}
+
+func TestQuietEndsOfASession(t *testing.T) {
+	signOut := `<a href=/exit>Sign out</a>`
+	for name, c := range map[string]struct {
+		member   string
+		stranger http.HandlerFunc
+	}{
+		"401":          {"", status(401)},
+		"404":          {signOut, status(404)},
+		"meta refresh": {signOut, html(`<meta http-equiv=refresh content="0; url=/login">`)},
+		"a box":        {signOut, html(`<aside><form><input name=who><input type=password name=word></form></aside>`)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWeb(t, func(t *testing.T, w *web) {
+				cfg := crawl.Config{State: t.TempDir(), Header: http.Header{"Authorization": {"Bearer T"}}}
+				w.on("a.test/", html(c.member+"<a href=/doc>doc</a>"))
+				w.on("a.test/doc", page("doc"))
+				w.crawl(cfg, "a.test/")
+				w.on("a.test/", html("<a href=/doc>doc</a>"))
+				w.on("a.test/doc", c.stranger)
+				cfg.Refresh = true
+				o := w.crawl(cfg, "a.test/")
+				equal(t, "result", o.records["a.test/doc"].Result, crawl.SignedOut)
+				equal(t, "gaps", o.Incomplete[crawl.GapSignedOut] > 0, true)
+			})
+		})
+	}
+}
+
+func TestPostedPasswordIsNotRedirectedToAnotherSite(t *testing.T) {
+	inWeb(t, func(t *testing.T, w *web) {
+		w.on("a.test/login", html(signInForm))
+		w.on("a.test/session", status(307, "Location", "//b.test/session"))
+		o := w.crawl(crawl.Config{OnPage: func(p *crawl.Page) error {
+			r, err := p.Form("form", url.Values{"word": {ann.Password}})
+			if err != nil {
+				return nil
+			}
+			return p.Follow(r)
+		}}, "a.test/login")
+		mentions(t, o.records["a.test/session"].Err, "another site")
+		w.wantAsked("b.test/session", 0)
 	})
 }
 
@@ -156,6 +280,7 @@ func TestLoginFailures(t *testing.T) {
 		want         string
 	}{
 		"form again":       {answer: html(signInForm), posts: 1, want: "refused"},
+		"a fixed menu":     {form: html(signInForm + "<a href=/logout>x</a>"), answer: html(signInForm + "<a href=/logout>x</a>"), posts: 1, want: "refused"},
 		"back to the form": {answer: redirect("/login"), posts: 1, want: "refused"},
 		"status":           {answer: status(401), posts: 1, want: "refused (status 401"},
 		"in silence":       {answer: redirect("/"), posts: 1, want: "refused"},

@@ -182,7 +182,7 @@ func (c *Crawler) assemble(stop task.Stopper, urls frontier.Frontier, past *hist
 	}
 	p.Retry = retry.New(retry.Options{
 		Stopper: stop, Frontier: urls, Scope: within, Targets: targets, Tally: tally,
-		KeyOf: keys.Of, Acts: keeper.Acts, SignsIn: p.Session.SurelySignIn, Backlog: p.Scheduler.Backlog, Warn: p.Writer.Warn,
+		KeyOf: keys.Of, Acts: keeper.Acts, SignsIn: p.Session.SawRedirect, Backlog: p.Scheduler.Backlog, Warn: p.Writer.Warn,
 		Retries: cfg.Retries, Patience: patience, Accepted: cfg.AcceptStatuses, Hasty: checks, Routes: cfg.Renderer != nil,
 	})
 	p.Browser = rendering.New(rendering.Options{

@@ -86,6 +86,14 @@ func postsPassword(t *task.Task) bool {
 	return postsForm(t) && (t.Own.Password || passwordField.Match(t.Own.Body))
 }
 
+// CheckRepost says why t, which has just been redirected, must not post its password again there, or returns nil.
+func CheckRepost(t *task.Task) error {
+	if !postsPassword(t) {
+		return nil
+	}
+	return CheckPasswordRoute(t.FirstURL(), t.URL)
+}
+
 // SignedIn reports whether the crawl goes anywhere as the user.
 func (k *Keeper) SignedIn() bool { return k.signedIn.Load() }
 

@@ -79,7 +79,8 @@ func (h *History) Remember(t *task.Task, a *task.Answer, earlier *Entry, r *Read
 	case r.PastEnd:
 		v.retire(v.page)
 		record.Result = result.Fetched
-	case h.session.SignedOut() && v.page.existed() && (missing || t.Moved):
+	case h.session.SignedOut() && v.page.existed() && (missing || t.Moved),
+		record.Status == http.StatusUnauthorized && v.page.existed() && v.page.Private:
 		record.Result, record.Err = result.SignedOut, errSignedOut
 		err = v.failed()
 	case t.Moved && record.Result == result.Redirected, t.Left != "" && missing:

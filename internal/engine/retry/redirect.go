@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/autothrottle/autothrottle/internal/engine/credentials"
 	"github.com/autothrottle/autothrottle/internal/engine/result"
 	"github.com/autothrottle/autothrottle/internal/engine/task"
 	"github.com/autothrottle/autothrottle/internal/web/weburl"
@@ -89,6 +90,8 @@ func (d *Decider) Redirect(t *task.Task, a *task.Answer, location string, seen f
 	signsIn := d.SignsIn(t, target)
 	if hop(t, target); signsIn {
 		return task.EndAs(result.SignedOut, result.ErrSignedOut)
+	} else if err := credentials.CheckRepost(t); err != nil {
+		return task.EndAs(result.Broken, err)
 	} else if t.Moved {
 		if t.Start {
 			d.Fail(d.Scope.Widen(t))
@@ -115,7 +118,7 @@ func (g *Targets) Restart(t *task.Task, keyOf func(u string) string) task.Next {
 	g.settle(t, false)
 	t.URL, t.From, t.Hops, t.State = t.FirstURL(), "", 0, task.New
 	t.Temporary, t.AsGET, t.Rendered, t.Held, t.Unarchived = false, false, false, nil, nil
-	t.Left, t.Moved = "", false
+	t.Left, t.Moved, t.AtSignIn = "", false, false
 	if key := keyOf(t.URL); key != t.Host.Key {
 		return task.Next{Action: task.Move, Key: key}
 	}

@@ -43,7 +43,7 @@ type Options struct {
 	Tally    *result.Tally
 	KeyOf    func(u string) string
 	Acts     func(u []byte) bool                    // requesting u may act on the user's account
-	SignsIn  func(t *task.Task, target string) bool // a redirect surely leads to a sign-in form
+	SignsIn  func(t *task.Task, target string) bool // is told of each redirect, and says that it ends at a sign-in form
 	Backlog  func(key string) (open, waiting int, hasControl bool)
 	Warn     func(message string)
 

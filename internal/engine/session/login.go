@@ -51,9 +51,9 @@ func (g *Guard) signIn() error {
 // submit fills in the form and posts it, once. credible says that the site has acted as it would on the right password.
 func (g *Guard) submit() (landing *page, credible bool, err error) {
 	hadCookies := len(g.Keeper.SiteCookies(g.Login.URL)) > 0
-	// The user has named this page, so robots.txt is not asked. A link that acts is left even here, as WordPress's dashboard is.
+	// A link that acts is left even here, as WordPress's dashboard is.
 	harmless := func(target string, _ *task.Request) bool { return !g.Keeper.Acts([]byte(withoutQuery(target))) }
-	p, _, err := g.open(g.Login.URL, nil, task.Cleared, harmless)
+	p, _, err := g.open(g.Login.URL, nil, asUser, harmless)
 	switch {
 	case err != nil:
 		return nil, false, err
@@ -89,7 +89,7 @@ func (g *Guard) submit() (landing *page, credible bool, err error) {
 	contentType, body := p.form.Encode(values, p.encoding)
 	header := http.Header{"Content-Type": {contentType}, "Origin": {weburl.Origin(p.url)}, "Referer": {p.url}}
 	var stray error
-	landing, setsCookie, err := g.open(action, &task.Request{Method: http.MethodPost, Header: header, Body: body}, task.Cleared,
+	landing, setsCookie, err := g.open(action, &task.Request{Method: http.MethodPost, Header: header, Body: body}, asUser,
 		func(target string, own *task.Request) bool {
 			if own != nil {
 				stray = mayPost(target)
@@ -97,6 +97,9 @@ func (g *Guard) submit() (landing *page, credible bool, err error) {
 			return stray == nil && harmless(target, own)
 		})
 	if err = cmp.Or(stray, err); err == nil {
+		if p.offer == toSignOut && landing.form != nil { // the site offers that to anyone
+			landing.offer = toSignIn
+		}
 		err = refusal(landing)
 	}
 	return landing, err == nil && setsCookie && landing.offer != toSignIn, err

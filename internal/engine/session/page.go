@@ -46,27 +46,54 @@ func (g *Guard) read(u string, status int, contentType string, body []byte) *pag
 	return p
 }
 
+// saysSignIn is for a page that has a form.
 func (p *page) saysSignIn() bool {
-	return signInTitle.MatchString(p.title) || p.status == http.StatusUnauthorized || p.status == http.StatusForbidden
+	return signInTitle.MatchString(p.title) || signInTitle.MatchString(p.form.Heading()) ||
+		p.status == http.StatusUnauthorized || p.status == http.StatusForbidden
 }
+
+// isBare is for a page that has a form. An error page has little to say, whatever else it holds.
+func (p *page) isBare() bool { return p.status < http.StatusBadRequest && p.form.FillsPage(p.root) }
 
 // isSignIn reports whether a page that a redirect has led to is for signing in.
 func (p *page) isSignIn() bool {
 	if p.status == 0 {
 		return namesSignIn(p.url)
 	}
-	return p.form != nil && (p.isLogin || namesSignIn(p.url) || p.saysSignIn() || p.form.FillsPage(p.root))
+	return p.form != nil && (p.isLogin || namesSignIn(p.url) || p.saysSignIn() || p.isBare())
 }
 
 // isInPlace is isSignIn for a page at the URL that was asked for, where a
 // password may also be wanted to unlock an article or to confirm a change.
-func (p *page) isInPlace() bool {
-	return p.form != nil && p.form.User != "" && p.offer != toSignOut && (p.saysSignIn() || p.form.FillsPage(p.root))
+func (g *Guard) isInPlace(p *page) bool {
+	if p.form == nil || p.form.User == "" || p.offer == toSignOut {
+		return false
+	} else if p.saysSignIn() {
+		return true
+	}
+	bare := p.isBare()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	w := g.witnessAt(p.url)
+	w.hasBox = w.hasBox || !bare && w.signOut == ""
+	return bare && !w.hasBox
 }
 
-// send makes one request through the scheduler. One in the state Cleared need not pass robots.txt.
-func (g *Guard) send(u string, own *task.Request, state task.State) (*http.Response, error) {
-	waiter := &task.Waiter{Ctx: g.Ctx, SignIn: true, Done: make(chan struct{})}
+// A manner is how the guard makes a request of its own.
+type manner uint8
+
+const (
+	asCrawl    manner = iota
+	asUser            // for a page that the user has named, so robots.txt is not asked
+	asStranger        // without credentials
+)
+
+// send makes one request through the scheduler.
+func (g *Guard) send(u string, own *task.Request, how manner) (*http.Response, error) {
+	state, waiter := task.New, &task.Waiter{Ctx: g.Ctx, SignIn: true, Stranger: how == asStranger, Done: make(chan struct{})}
+	if how == asUser {
+		state = task.Cleared
+	}
 	g.Scheduler.RunErrand(&task.Task{Kind: task.Errand, State: state, URL: u, Entry: frontier.Request{URL: u}, Detail: task.Detail{Own: own}, Waiter: waiter})
 	select {
 	case <-waiter.Done:
@@ -90,9 +117,9 @@ func (g *Guard) Answer(t *task.Task, a *task.Answer) (err error) {
 
 // open requests u, and each target of its redirects that may allows. may is given the request that would
 // go there, whose body a 307 or 308 keeps. setsCookie reports whether any of the answers did.
-func (g *Guard) open(u string, own *task.Request, state task.State, may func(target string, own *task.Request) bool) (p *page, setsCookie bool, err error) {
+func (g *Guard) open(u string, own *task.Request, how manner, may func(target string, own *task.Request) bool) (p *page, setsCookie bool, err error) {
 	for range retry.MaxRedirects {
-		resp, err := g.send(u, own, state) //nolint:bodyclose // it is in memory
+		resp, err := g.send(u, own, how) //nolint:bodyclose // it is in memory
 		if err != nil {
 			return nil, false, err
 		}
@@ -122,7 +149,7 @@ func (g *Guard) mayPeek(u string) bool {
 }
 
 // peek reads a page of the crawl's own once more, for no record.
-func (g *Guard) peek(u string) (*page, error) {
-	p, _, err := g.open(weburl.WithoutRoute(u), nil, task.New, func(target string, _ *task.Request) bool { return g.mayPeek(target) })
+func (g *Guard) peek(u string, how manner) (*page, error) {
+	p, _, err := g.open(weburl.WithoutRoute(u), nil, how, func(target string, _ *task.Request) bool { return g.mayPeek(target) })
 	return p, err
 }

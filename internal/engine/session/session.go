@@ -109,26 +109,34 @@ func (g *Guard) watches(t *task.Task) bool {
 func (g *Guard) Check(t *task.Task, a *task.Answer, next task.Next) task.Next {
 	if t.Hops == 0 && !g.Keeper.SignedIn() || !a.Reported || a.Err != nil || a.IsRedirect() || !g.watches(t) {
 		return next
+	} else if t.AtSignIn && next.Action != task.Read { // a refusal on the way is retried
+		return next
 	}
 	var page []byte
 	if isHTML, _ := task.DeclaresHTML(a.ContentType()); isHTML && a.Streamed == nil {
 		page, _ = a.Body(g.Ctx) // the reader reports a failure
 	}
 	// In a live session, a form at the very URL that was asked for is that URL's own page.
-	if g.ShowsForm(t, t.URL, page) && (t.Hops > 0 || a.Status != http.StatusOK || !g.hasWitness(t) || g.hasEnded(t, a)) {
+	if g.ShowsForm(t, t.URL, page) && (t.Hops > 0 || a.Status != http.StatusOK || !g.hasWitness(t) || g.ask(t, a) == hasEnded) {
 		return task.EndAs(result.SignedOut, result.ErrSignedOut)
 	}
-	if g.Keeper.SignedInAt([]byte(t.URL)) && g.doubts(t, a, page) && g.hasEnded(t, a) {
+	doubted := g.Keeper.SignedInAt([]byte(t.URL)) && g.doubts(t, a, page)
+	if doubted && g.ask(t, a) == hasEnded {
 		if again, ok := g.renew(t, true); ok {
 			return again
 		}
 		if g.Keeper.MarkSignedOut(); a.Status >= http.StatusBadRequest {
 			return task.EndAs(result.SignedOut, fmt.Errorf("%w: %w", result.ErrSignedOut, result.StatusError(a.Status)))
 		}
-	} else if t.SignIns > 0 && a.Status < http.StatusBadRequest {
+	} else if (doubted || t.SignIns > 0) && a.Status < http.StatusBadRequest {
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		g.fruitless = 0
+		if t.SignIns > 0 {
+			g.fruitless = 0
+		}
+		if w := g.witnessAt(t.URL); doubted && w.checks > 0 {
+			w.falseAlarms++
+		}
 	}
 	return next
 }
@@ -138,12 +146,14 @@ func (g *Guard) Check(t *task.Task, a *task.Answer, next task.Next) task.Next {
 func (g *Guard) ShowsForm(t *task.Task, at string, page []byte) (is bool) {
 	first := t.FirstURL()
 	led := t.Temporary || weburl.WithoutRoute(at) != weburl.WithoutRoute(t.URL) || at != first && namesSignIn(at)
-	if !led && !g.Keeper.SignedInAt([]byte(at)) || !g.watches(t) {
+	if !led && !t.AtSignIn && !g.Keeper.SignedInAt([]byte(at)) || !g.watches(t) {
 		return false
 	}
-	if !led { // many a site shows its form to anyone who asks for it
+	if t.AtSignIn {
+		return true
+	} else if !led { // many a site shows its form to anyone who asks for it
 		asked := aboutSigningIn.MatchString(weburl.Target(first)) || g.Login.URL != "" && at == g.Login.URL && !t.Start
-		return !asked && form.MayHavePassword(page) && g.read(at, t.Status, "text/html", page).isInPlace()
+		return !asked && form.MayHavePassword(page) && g.isInPlace(g.read(at, t.Status, "text/html", page))
 	}
 	is = form.MayHavePassword(page) && g.read(at, t.Status, "text/html", page).isSignIn() ||
 		t.Temporary && namesSignIn(at) && page != nil && shell.Is(page) // a script builds the form
@@ -167,10 +177,16 @@ func (g *Guard) recall(u string) (isForm, known bool) {
 	return isForm, known
 }
 
-// SurelySignIn reports whether a redirect of t to target need not be followed to know that it leads to a
-// sign-in form. Following it may do harm: some such pages end the session that has just been renewed.
-func (g *Guard) SurelySignIn(t *task.Task, target string) bool {
-	return namesSignIn(target) && (leadsBack(target, t.URL) || g.isLogin(target)) && g.watches(t)
+// SawRedirect notes that t is sent to target, and reports whether t ends there, signed out. A site may send
+// a visitor to sign in and straight back, as a guest or by a lasting cookie, so such a redirect is followed.
+// With a Login it is not, since some such pages end the session that has just been renewed.
+func (g *Guard) SawRedirect(t *task.Task, target string) (ends bool) {
+	if namesSignIn(target) && (leadsBack(target, t.URL) || g.isLogin(target)) && g.watches(t) {
+		t.AtSignIn = true
+	} else if withoutQuery(target) == withoutQuery(t.FirstURL()) {
+		t.AtSignIn = false
+	}
+	return t.AtSignIn && g.Login.URL != ""
 }
 
 func (g *Guard) isLogin(u string) bool {
@@ -185,8 +201,9 @@ func (g *Guard) Review(t *task.Task, a *task.Answer, next task.Next) task.Next {
 	}
 	switch e := next.Ending; {
 	case e.Result == result.SignedOut && e.Err == result.ErrSignedOut: //nolint:errorlint // a wrapped one has been through renew
+	case t.AtSignIn && errors.Is(e.Err, retry.ErrTooManyRedirects):
 	case e.Result == result.Redirected && e.Err == nil, errors.Is(e.Err, result.ErrDisallowed):
-		if t.Hops == 0 || !g.watches(t) || !g.leadsToForm(t, a) {
+		if t.Hops == 0 || !g.watches(t) || !t.AtSignIn && !g.leadsToForm(t, a) {
 			return next
 		}
 	default:
@@ -197,10 +214,15 @@ func (g *Guard) Review(t *task.Task, a *task.Answer, next task.Next) task.Next {
 		if again, ok := g.renew(t, false); ok {
 			return again
 		}
-		if g.Login.URL != "" && t.SignIns < maxSignIns && g.hasEnded(t, a) {
+		switch found := g.ask(t, a); {
+		case found == hasEnded:
 			if again, ok := g.renew(t, true); ok {
 				return again
 			}
+		case found == goesOn && !t.Start && t.Left == "" && g.isTelling(t):
+			return task.EndAs(result.SignedOut, errClosed)
+		case g.signsInAt(t) && !g.isCredible():
+			g.Fail(g.failure(errRefused))
 		}
 		g.Keeper.MarkSignedOut()
 	}
@@ -210,8 +232,22 @@ func (g *Guard) Review(t *task.Task, a *task.Answer, next task.Next) task.Next {
 	return task.EndAs(result.SignedOut, errMembersOnly)
 }
 
-// errMembersOnly is not ErrSignedOut: a crawl without credentials is complete without such pages.
-var errMembersOnly = errors.New("it leads to a sign-in form")
+// These are not ErrSignedOut: a crawl is complete without the pages that it never had a right to.
+var (
+	errMembersOnly = errors.New("it leads to a sign-in form")
+	errClosed      = errors.New("it leads to a sign-in form though the session is alive, so it is closed to this account")
+)
+
+// signsInAt reports whether the crawl's Login is for t's site.
+func (g *Guard) signsInAt(t *task.Task) bool {
+	return g.Login.URL != "" && (g.Keeper.Scope.HasHost([]byte(t.FirstURL())) || credentials.SiteOf(t.FirstURL()) == credentials.SiteOf(g.Login.URL))
+}
+
+func (g *Guard) isCredible() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.credible
+}
 
 // leadsToForm judges the target of a redirect that t is not to request: it is known, forbidden or out of scope.
 func (g *Guard) leadsToForm(t *task.Task, a *task.Answer) (is bool) {
@@ -226,7 +262,7 @@ func (g *Guard) leadsToForm(t *task.Task, a *task.Answer) (is bool) {
 	g.inTurn(t, func() {
 		var known bool
 		if is, known = g.recall(t.URL); !known {
-			p, err := g.peek(t.URL)
+			p, err := g.peek(t.URL, asCrawl)
 			if is = err == nil && p.isSignIn(); err == nil || errors.Is(err, result.ErrDisallowed) {
 				g.remember(t.URL, is)
 			}
@@ -237,16 +273,14 @@ func (g *Guard) leadsToForm(t *task.Task, a *task.Answer) (is bool) {
 
 // renew sends t back to its first URL for a new session, if that may help. sure says that a witness has shown the end of the last.
 func (g *Guard) renew(t *task.Task, sure bool) (again task.Next, ok bool) {
-	if g.Login.URL == "" || !g.Keeper.Scope.HasHost([]byte(t.FirstURL())) && credentials.SiteOf(t.FirstURL()) != credentials.SiteOf(g.Login.URL) {
+	if !g.signsInAt(t) {
 		return task.Next{}, false
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	switch {
 	case !g.alive, t.Session < g.number: // another task has noticed first
-	case !g.credible:
-		g.Fail(g.failure(errRefused))
-	case t.SignIns >= maxSignIns, !sure && (t.SignIns > 0 || g.fruitless >= maxFruitless):
+	case !g.credible, t.SignIns >= maxSignIns, !sure && (t.SignIns > 0 || g.fruitless >= maxFruitless):
 		return task.Next{}, false
 	default:
 		g.alive = false

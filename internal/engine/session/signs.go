@@ -49,8 +49,11 @@ func withoutQuery(u string) string {
 	return u
 }
 
-// Each pattern begins with a literal, which the search skips to.
-var signInLinks, signOutLinks = linkPatterns(signingIn, "href"), linkPatterns(signingOut, "href", "action", "data-url")
+// Each pattern begins with a literal, which the search skips to. "url" is for a refresh in a meta element.
+var (
+	signInLinks  = append(linkPatterns(signingIn, "href", "url"), regexp.MustCompile(`type=["']?password`))
+	signOutLinks = append(linkPatterns(signingOut, "href", "action", "data-url"), regexp.MustCompile(`>\s*(log|sign) ?(out|off)\s*</(a|button)>`))
+)
 
 func linkPatterns(words string, attributes ...string) (patterns []*regexp.Regexp) {
 	for _, name := range attributes {
@@ -59,7 +62,7 @@ func linkPatterns(words string, attributes ...string) (patterns []*regexp.Regexp
 	return patterns
 }
 
-// An offer is what a page's links offer the visitor, which tells who the site takes them for.
+// An offer is what a page's links and forms offer the visitor, which tells who the site takes them for.
 type offer uint8
 
 const (

@@ -10,14 +10,26 @@ import (
 // maxFalseAlarms is how many pages may offer to sign in during a live session before that is taken for the site's habit.
 const maxFalseAlarms = 5
 
+// A finding is what a witness has said of a session.
+type finding uint8
+
+const (
+	unknown finding = iota
+	goesOn          // it still offers to sign out
+	hasEnded
+)
+
 // A witness is what can tell whether one site's session is alive. The guard's lock covers it.
 type witness struct {
 	signOut string // a page that offered to sign out, which it does only in a session
 	served  string // failing that, the latest page that was served, which may be private
+	hasBox  bool   // pages with content have a form for signing in, so a form alone says nothing
 
-	checks      int  // begun so far
-	settled     int  // the number of the last that has ended
-	ended       bool // what that one found
+	telling *bool // see isTelling; nil until a stranger has asked. The guard's turn covers it.
+
+	checks      int     // begun so far
+	settled     int     // the number of the last that has ended
+	found       finding // by that one
 	falseAlarms int
 }
 
@@ -46,7 +58,7 @@ func (g *Guard) doubts(t *task.Task, a *task.Answer, page []byte) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	w := g.witnessAt(t.URL)
-	if a.Status == http.StatusOK && t.Own == nil && t.Asset == 0 && t.Session == g.number && offer != toSignIn {
+	if a.Status == http.StatusOK && t.Own == nil && t.Asset == 0 && t.Session == g.number && (offer != toSignIn || g.Login.URL != "" && !g.credible) {
 		if w.served = t.URL; offer == toSignOut && w.signOut == "" {
 			w.signOut, g.credible = t.URL, true
 			g.Keeper.SetWitness(t.URL)
@@ -55,23 +67,25 @@ func (g *Guard) doubts(t *task.Task, a *task.Answer, page []byte) bool {
 	return offer != toSignOut && hides(a.Status) || offer == toSignIn && w.falseAlarms < maxFalseAlarms
 }
 
-// hasEnded reports whether the session in which t was answered is over. One request for the witness serves all who wait for it.
-func (g *Guard) hasEnded(t *task.Task, a *task.Answer) (ended bool) {
+// ask finds out about the session in which t was answered. One request for the witness serves all who wait for it.
+func (g *Guard) ask(t *task.Task, a *task.Answer) (found finding) {
 	g.mu.Lock()
 	w := g.witnessAt(t.FirstURL())
 	// Without a way back in, the end is final.
-	over := g.Login.URL == "" && w.ended || g.Login.URL != "" && (!g.alive || t.Session < g.number)
+	over := g.Login.URL == "" && w.found == hasEnded || g.Login.URL != "" && (!g.alive || t.Session < g.number)
 	u, mustOffer, before := w.signOut, true, w.checks
 	if u == "" && g.Login.URL == "" {
 		u = g.Keeper.Witness(t.FirstURL()) // an earlier run's
 	}
 	// A page that may be public proves little, and is worth a request only where the gain is great.
-	if u == "" && (g.Login.URL != "" && a.Status >= http.StatusMultipleChoices || a.Status == http.StatusUnauthorized) {
+	if u == "" && (g.Login.URL != "" && (t.Hops > 0 || a.Status != http.StatusOK || !g.credible) || a.Status == http.StatusUnauthorized) {
 		u, mustOffer = w.served, false
 	}
 	g.mu.Unlock()
-	if over || u == "" {
-		return over
+	if over {
+		return hasEnded
+	} else if u == "" {
+		return unknown
 	}
 
 	a.Lease.Release()
@@ -83,17 +97,43 @@ func (g *Guard) hasEnded(t *task.Task, a *task.Answer) (ended bool) {
 		}
 		g.mu.Unlock()
 		if stale {
-			p, err := g.peek(u)
-			ended = err == nil && p.offer != toSignOut && (hides(p.status) || p.url != u && p.isSignIn() || mustOffer && p.status == http.StatusOK)
+			found = g.testify(u, mustOffer, asCrawl)
 		}
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		if stale {
-			w.ended, w.settled = ended, w.checks
+		if stale { // a page that was served and is now hidden shows that the password had opened it
+			w.found, w.settled, g.credible = found, w.checks, g.credible || found == hasEnded
 		}
-		if ended = w.ended || t.Session < g.number; !ended && a.Status < http.StatusMultipleChoices {
-			w.falseAlarms++
+		if found = w.found; t.Session < g.number {
+			found = hasEnded
 		}
 	})
-	return ended
+	return found
+}
+
+// testify requests a witness. mustOffer says that it has offered to sign out.
+func (g *Guard) testify(u string, mustOffer bool, how manner) finding {
+	switch p, err := g.peek(u, how); {
+	case err != nil:
+	case p.offer == toSignOut:
+		return goesOn
+	case hides(p.status), p.url != u && p.isSignIn(), mustOffer && p.status == http.StatusOK:
+		return hasEnded
+	}
+	return unknown
+}
+
+// isTelling reports whether the witness of t's site tells a member from a stranger. Some pages offer anyone to sign out.
+func (g *Guard) isTelling(t *task.Task) (is bool) {
+	g.inTurn(t, func() {
+		g.mu.Lock()
+		w := g.witnessAt(t.FirstURL())
+		u := w.signOut
+		g.mu.Unlock()
+		if u != "" && w.telling == nil {
+			w.telling = new(g.testify(u, true, asStranger) == hasEnded)
+		}
+		is = u != "" && *w.telling
+	})
+	return is
 }

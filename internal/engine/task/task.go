@@ -72,8 +72,9 @@ type Task struct {
 	Targets     []string           // the redirect targets that it has claimed, and that have yet to answer
 	Unarchived  []*result.Exchange // to be archived with its record
 
-	Session int // the number of the session in which it was last sent
-	SignIns int // the new sessions that it has called for
+	Session  int  // the number of the session in which it was last sent
+	SignIns  int  // the new sessions that it has called for
+	AtSignIn bool // a redirect has sent it to sign in, and none has brought it back
 
 	Rendered bool        // the scripts of its present answer have been run
 	Waiter   *Waiter     // of an errand
@@ -103,6 +104,7 @@ type Waiter struct {
 	Cookies   string          // those that the browser has chosen
 	Initiator string          // the origin of the document that asks; "" or "null" if it is unknown
 	SignIn    bool            // the crawl itself asks, to sign in: its jar applies, and nothing is archived
+	Stranger  bool            // with SignIn: it carries no credentials, and its cookies are not kept
 	Done      chan struct{}
 	Response  *http.Response
 	Err       error

@@ -118,9 +118,12 @@ func isAside(n *html.Node) bool {
 }
 
 // littleText is how many bytes of text a page may have beside its form and still be no more than the form.
-const littleText = 400
+const littleText = 200
 
-// FillsPage reports whether the page has little to read but the form, unlike one with a box for signing in.
+// besideForm matches the links that a page for signing in has: to its site's home, to other ways in, and to the small print.
+var besideForm = regexp.MustCompile(`(?i)^/?(#|$)|(log|sign)[_-]?(in|on|up)|regist|passw|forgot|reset|auth|sso|help|privacy|terms`)
+
+// FillsPage reports whether the page has little to read or follow but the form, unlike one with a box for signing in.
 func (s *SignIn) FillsPage(root *html.Node) bool {
 	var measure func(*html.Node) int
 	measure = func(n *html.Node) (size int) {
@@ -129,6 +132,8 @@ func (s *SignIn) FillsPage(root *html.Node) bool {
 			return len(strings.TrimSpace(n.Data))
 		case n == s.node, isMargin(n), slices.Contains([]atom.Atom{atom.Head, atom.Script, atom.Style, atom.Noscript, atom.Template, atom.Svg}, n.DataAtom):
 			return 0
+		case n.DataAtom == atom.A && !besideForm.MatchString(attr(n, "href")):
+			return littleText
 		}
 		for child := range n.ChildNodes() {
 			size += measure(child)
@@ -136,6 +141,21 @@ func (s *SignIn) FillsPage(root *html.Node) bool {
 		return size
 	}
 	return !isAside(s.node) && measure(root) < littleText
+}
+
+// Heading returns the text of the h1 in the page's main element, if the form is there too.
+func (s *SignIn) Heading() string {
+	for above := range s.node.Ancestors() {
+		if above.DataAtom != atom.Main {
+			continue
+		}
+		for n := range above.Descendants() {
+			if n.DataAtom == atom.H1 {
+				return strings.TrimSpace(text(n))
+			}
+		}
+	}
+	return ""
 }
 
 // MayHavePassword is a quick test of a page's markup, which spares most pages their parsing.
