@@ -13,23 +13,43 @@ func isContentButton(n *html.Node) bool {
 	return isDisclosure(n) || isInSentence(n) || holdsData(n) || namesRow(n)
 }
 
-// isInSentence reports whether words come right before n, and text right after it.
+// isInSentence reports whether text comes right after n, and either words come right before it or it is in a paragraph.
 func isInSentence(n *html.Node) bool {
-	isText := func(n *html.Node) bool { return n != nil && n.Type == html.TextNode && strings.TrimSpace(n.Data) != "" }
-	return isText(n.PrevSibling) && isText(n.NextSibling) && len(strings.TrimSpace(n.PrevSibling.Data)) > len(" | ")
+	size := func(n *html.Node) int {
+		if n == nil || n.Type != html.TextNode {
+			return 0
+		}
+		return len(strings.TrimSpace(n.Data))
+	}
+	const separator = len(" | ")
+	return size(n.NextSibling) > 0 && size(n.PrevSibling) > separator || size(n.NextSibling) > separator && n.Parent.DataAtom == atom.P
 }
 
 // holdsData reports whether n has code or a path in it, or a status code and its meaning.
 func holdsData(n *html.Node) bool {
 	const reach = 24
-	seen := 0
+	seen, lead := 0, leadingText(n)
 	for inner := range n.Descendants() {
 		if seen++; seen == reach {
 			break
 		}
-		if inner.DataAtom == atom.Code || inner.DataAtom == atom.P && isStatusCode(leadingText(n)) || inner.Type == html.TextNode && hasPath(inner.Data) {
+		isPath := inner.Type == html.TextNode && (hasPath(inner.Data) || strings.Contains(inner.Data, "/") && startsWithMethod(lead))
+		if isPath || inner.DataAtom == atom.Code || inner.DataAtom == atom.P && isStatusCode(lead) {
 			return true
 		}
+	}
+	return false
+}
+
+// startsWithMethod recognises "get" and "GET v1/pets", but not "Get $5/month off".
+func startsWithMethod(text string) bool {
+	word, _, hasMore := strings.Cut(strings.TrimSpace(text), " ")
+	if !hasMore {
+		word = strings.ToUpper(word)
+	}
+	switch word {
+	case "GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "DEL", "OPTIONS":
+		return true
 	}
 	return false
 }
@@ -67,10 +87,7 @@ func isDisclosure(n *html.Node) bool {
 
 // precedesProse reports whether the element after n begins with text, where a menu would have a list or links.
 func precedesProse(n *html.Node) bool {
-	next := n.NextSibling
-	for next != nil && next.Type != html.ElementNode {
-		next = next.NextSibling
-	}
+	next := elementAfter(n)
 	if next == nil || !IsBlock(next) {
 		return false
 	}

@@ -41,7 +41,7 @@ func (f *Features) findClutter(chances []float32) []bool {
 			f.isCommentThread(i, a):
 			clutter[i] = true
 		case b.all.words < a.words && b.all.code == 0:
-			clutter[i] = b.isPager() || b.isShareRow() || b.isSignUp() || i > a.last && f.isTeaserList(i, a.words)
+			clutter[i] = b.isPager() || b.isShareRow() || b.isSignUp(a.words) || i > a.last && f.isTeaserList(i, a.words)
 		}
 	}
 	return clutter
@@ -52,9 +52,10 @@ func (b *box) isShareRow() bool {
 	return all.shares >= 2 && all.prose == 0 && all.words <= 3*all.shares+6
 }
 
-func (b *box) isSignUp() bool {
+// isSignUp recognises a field and its button with a few words, unless those are much of what the page says.
+func (b *box) isSignUp(articleWords float32) bool {
 	const longest = 100 // words
-	return b.all.signUps > 0 && b.all.words < longest
+	return b.all.signUps > 0 && b.all.controls > 1 && b.all.words < min(longest, articleWords/2)
 }
 
 // isCommentThread recognises dated posts with a form to add one, on a page that calls itself an article.

@@ -1,6 +1,11 @@
 package maincontent
 
-import "slices"
+import (
+	"slices"
+
+	"golang.org/x/net/html"
+	"golang.org/x/net/html/atom"
+)
 
 // mend corrects a choice that was made by counting words, where a reader would miss or mind even a few.
 func (f *Features) mend(keep []bool) {
@@ -9,6 +14,7 @@ func (f *Features) mend(keep []bool) {
 		f.keepLead(keep)
 	}
 	f.fillFlows(keep)
+	f.keepNotes(keep)
 	f.keepHeadings(keep)
 	f.keepBylines(keep)
 	if f.kind&isThread != 0 {
@@ -29,6 +35,32 @@ func (f *Features) fillFlows(keep []bool) {
 			}
 		}
 	}
+}
+
+// keepNotes keeps the footnotes of kept text and the source of a kept quotation, which often look like a footer.
+func (f *Features) keepNotes(keep []bool) {
+	lastKept := int32(0)
+	for i := int32(1); i < int32(len(keep)); i++ {
+		b := &f.boxes[i]
+		isSource := b.tag == atom.Footer && f.boxes[b.parent].tag == atom.Blockquote && keep[b.parent]
+		if isSource || lastKept > 0 && lastKept >= b.parent && holdsFootnotes(f.Nodes[i]) {
+			for inner := i; inner < b.end; inner++ {
+				keep[inner] = true
+			}
+			i = b.end - 1
+		}
+		if keep[i] && f.boxes[i].own.words > 0 {
+			lastKept = i
+		}
+	}
+}
+
+func holdsFootnotes(n *html.Node) bool {
+	switch Attr(n, "role") {
+	case "doc-endnotes", "doc-footnote", "doc-bibliography":
+		return true
+	}
+	return HasClass(n, "footnotes", "footnote-list", "footnote-definition", "wp-block-footnotes") || Attr(n, "id") == "footnotes"
 }
 
 // isParagraph reports whether a box is prose, or only wraps one block of it.

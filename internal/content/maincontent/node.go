@@ -63,6 +63,20 @@ func firstElement(n *html.Node) *html.Node {
 	return nil
 }
 
+func elementBefore(n *html.Node) *html.Node {
+	for n = n.PrevSibling; n != nil && n.Type != html.ElementNode; {
+		n = n.PrevSibling
+	}
+	return n
+}
+
+func elementAfter(n *html.Node) *html.Node {
+	for n = n.NextSibling; n != nil && n.Type != html.ElementNode; {
+		n = n.NextSibling
+	}
+	return n
+}
+
 // leadingText returns the first text in n, if there is one near its start.
 func leadingText(n *html.Node) string {
 	const reach = 12

@@ -78,6 +78,15 @@ func TestAListingKeepsItsTeasers(t *testing.T) {
 		strings.Repeat(`<div><a href=/a#><img src=#.jpg></a><h2><a href=/a#>KEEP # TITLE</a></h2><p>KEEP # TEXT</div>`, 12)+`</main>`+menu)
 }
 
+func TestNotesAreKept(t *testing.T) {
+	inEachLanguage(t, menu+`<main><h1>KEEP TITLE</h1>`+paragraphs+`<blockquote><p>KEEP TEXT<footer>KEEP TITLE</footer></blockquote>`+paragraphs+
+		`<footer class=footnotes><ol><li>KEEP TEXT<li>KEEP TITLE</ol></footer></main>`+menu)
+}
+
+func TestASectionThatShowsAFieldIsNoSignUp(t *testing.T) {
+	inEachLanguage(t, menu+`<main><h1>KEEP TITLE</h1>`+paragraphs+`<section><h2>KEEP TITLE</h2><p>KEEP TEXT TEXT<p>KEEP TEXT</p><input type=email></section>`+paragraphs+`</main>`+menu)
+}
+
 func TestTheLeadIsKept(t *testing.T) {
 	inEachLanguage(t, menu+`<article><header><h1>KEEP TITLE</h1><p class=teaser>KEEP TEXT</p></header><div>`+paragraphs+paragraphs+`</div></article>`+menu)
 }

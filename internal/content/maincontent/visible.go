@@ -13,6 +13,7 @@ type View struct {
 	// concealed has the elements that the markup hides: true if they stay
 	// hidden, false if they are shown nevertheless.
 	concealed map[*html.Node]bool
+	chosen    *html.Node // is shown even if it is concealed
 }
 
 // minRevealed is the least text, in bytes, that could be a page's content.
@@ -22,19 +23,42 @@ const minRevealed = 100
 func NewView(root *html.Node, show, drop map[*html.Node]bool) View {
 	s := survey{dropped: drop, controlled: map[string]bool{}}
 	shown, all := s.measure(root)
-	v := View{map[*html.Node]bool{}}
+	v := View{concealed: map[*html.Node]bool{}}
 	maps.Copy(v.concealed, drop)
 	for _, c := range s.found {
 		// Most of a page is hidden only until a script runs, or by a missing end tag.
 		isMost := c.size >= minRevealed && c.size > shown || 5*shown < all && all >= minRevealed && c.couldBeContent() ||
 			c.fillsMain || c.holdsMain && s.mains == 1
-		v.concealed[c.node] = !isMost && !show[c.node] && !s.controlled[Attr(c.node, "id")] && !isCollapsed(c.node)
+		v.concealed[c.node] = (!isMost || repeatsNeighbour(c.node)) && !show[c.node] && !s.controlled[Attr(c.node, "id")] && !isCollapsed(c.node)
 	}
 	return v
 }
 
 // Hides reports whether the element n shows nothing of the page's own.
-func (v View) Hides(n *html.Node) bool { return isTextless(n) || v.concealed[n] }
+func (v View) Hides(n *html.Node) bool { return isTextless(n) || v.concealed[n] && n != v.chosen }
+
+// Showing returns the view of a user who has asked for n.
+func (v View) Showing(n *html.Node) View { return View{v.concealed, n} }
+
+// repeatsNeighbour reports whether a hidden element begins as the shown one before it does, as the source of a comment would.
+func repeatsNeighbour(n *html.Node) bool {
+	const enough = 16 // bytes
+	before := elementBefore(n)
+	if before == nil || isTextless(before) || isConcealed(before, 1) {
+		return false
+	}
+	opening := strings.TrimSpace(leadingText(before))
+	return len(opening) >= enough && strings.Contains(leadingText(n), opening[:enough])
+}
+
+// hasSpokenTwin reports whether a class hides a neighbour with the text of n. Screen readers are given that in place of n.
+func hasSpokenTwin(n *html.Node) bool {
+	text := strings.TrimSpace(leadingText(n))
+	isTwin := func(other *html.Node) bool {
+		return other != nil && hidesByClass(Attr(other, "class")) && strings.Contains(leadingText(other), text)
+	}
+	return text != "" && (isTwin(elementBefore(n)) || isTwin(elementAfter(n)))
+}
 
 type survey struct {
 	dropped    map[*html.Node]bool
@@ -139,7 +163,7 @@ func isConcealed(n *html.Node, size int) bool {
 		switch {
 		case a.Key == "hidden" && a.Val != "until-found",
 			a.Key == "data-unshown", // set where a browser has drawn the page
-			a.Key == "aria-hidden" && a.Val == "true",
+			a.Key == "aria-hidden" && a.Val == "true" && !hasSpokenTwin(n),
 			a.Key == "role" && (a.Val == "dialog" || a.Val == "tooltip"),
 			a.Key == "style" && Declares(a.Val, "display", "none"),
 			a.Key == "class" && hidesByClass(a.Val):
@@ -157,10 +181,7 @@ func isCollapsed(n *html.Node) bool {
 	if isPanel(n) || Attr(n, "role") == "region" || n.DataAtom == atom.Dd || isAccordion(n) || isAccordion(n.Parent) {
 		return true
 	}
-	before := n.PrevSibling
-	for before != nil && before.Type != html.ElementNode {
-		before = before.PrevSibling
-	}
+	before := elementBefore(n)
 	if HeadingLevel(before) > 0 && firstElement(before) != nil && Attr(firstElement(before), "aria-expanded") != "" {
 		return true
 	}

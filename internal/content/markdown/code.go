@@ -81,6 +81,8 @@ func (c *converter) appendCode(text []byte, n *html.Node) []byte {
 			text = endLine(text)
 		case child.DataAtom == atom.Br:
 			text = append(text, '\n')
+		case child.DataAtom == atom.Rt:
+			text = append(c.appendCode(append(text, '('), child), ')')
 		case child.DataAtom == atom.Sup:
 			text = c.appendCode(append(text, '^'), child)
 		case child.DataAtom == atom.Div || child.DataAtom == atom.P || child.DataAtom == atom.Tr || child.DataAtom == atom.Li:

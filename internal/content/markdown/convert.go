@@ -121,6 +121,10 @@ func (c *converter) element(n *html.Node, x context) {
 		c.literal("”", x)
 	case atom.Ruby:
 		c.ruby(n, x)
+	case atom.Rt: // one that ruby could not gather
+		c.literal("(", x)
+		c.children(n, x)
+		c.literal(")", x)
 	default:
 		c.generic(n, x)
 	}

@@ -147,6 +147,31 @@ var cases = []struct{ name, markup, want string }{
 			`<p class=overflow-hidden>d<p class=print:hidden>e<p class=hidden-xs>f<p class=visible-xs>x<p class="md:hidden lg:block">g<p data-unshown>x`,
 		"a\n\nb\n\nc\n\nd\n\ne\n\nf\n\ng",
 	},
+	{
+		"more utility classes",
+		`<p class="visible-xs visible-lg">a<p class="hidden xs:block">b<p class="hidden @md:list-item">c<p class="hidden tw-md:line-clamp-2">d` +
+			`<p class=tw:hidden>x<p class=ng-hide>x<p style="display:none;display:block">e`,
+		"a\n\nb\n\nc\n\nd\n\ne",
+	},
+	{
+		"twin for screen readers",
+		`<p>Now <span class=sr-only>€12</span><span aria-hidden=true>€12</span>, <span aria-hidden=true>×</span><span class=sr-only>Close</span>`,
+		"Now €12,",
+	},
+	{"source of a long comment", `<div><p>` + long + `</div><div class=tw-hidden>**` + long + `**</div>`, long},
+	{
+		"endpoints",
+		`<div><button><b>post</b> /2010/Calls</button></div><div><button>GET v1/x</button></div><button>Get $5/month</button><button>Delete</button>`,
+		"**post** /2010/Calls\n\nGET v1/x",
+	},
+	{"button that opens a sentence", `<p><button>Save</button> stores the file.`, "Save stores the file."},
+	{"ruby in other places", `<ruby><span>東<rt>ひがし</rt></span></ruby><pre><ruby>潮<rt>しお</ruby></pre>`, "東(ひがし)\n\n´´´\n潮(しお)\n´´´"},
+	{
+		"struck out by other rules",
+		`<style>@media screen{.a{text-decoration:line-through}} .b,a:hover{text-decoration:line-through} @media print{.c{text-decoration:line-through}}</style>` +
+			`<p><span class=a>1</span> or <span class=b>2</span> or <span class=c>3</span> or <span class=price--old>1&nbsp;299,00 €</span>`,
+		"~~1~~ or ~~2~~ or 3 or ~~1 299,00 €~~",
+	},
 	{"layout table", "<table><tr><td><h1>T</h1><td>a</table>", "# T\n\na"},
 }
 
@@ -191,6 +216,20 @@ func TestSelectorsAndEmptyPages(t *testing.T) {
 		got, err := convert(t, c.markup, Options{selectors(t, c.content), selectors(t, c.drop)})
 		if got != c.want || !errors.Is(err, c.err) {
 			t.Errorf("%+v: got %q, %v", c, got, err)
+		}
+	}
+}
+
+func TestAFragmentIsSeenAsPartOfItsPage(t *testing.T) {
+	doc, err := extract.Parse([]byte(`<style>.x{text-decoration:line-through}</style>` + sentences +
+		`<div><span class=x>€18</span> €12<p hidden>` + long + `</div><div hidden>asked for</div>`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	convert := Fragments(doc, weburl.NewBase("http://h.test/", nil))
+	for i, want := range []string{"~~€18~~ €12", "asked for"} {
+		if got := convert(selectors(t, "div")[0].Select(doc)[i]); got != want {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }

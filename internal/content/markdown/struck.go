@@ -1,7 +1,7 @@
 package markdown
 
 import (
-	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -53,32 +53,56 @@ func namesFormerPrice(class string) bool {
 	return has("old", "was", "compare", "strike", "struck", "crossed") && !has("no", "not", "has", "with", "without")
 }
 
+var thousandsGap = regexp.MustCompile(`(\d)[\pZ'’](\d{3})`)
+
 // holdsOneNumber tells a price from a box that holds both the old and the new one.
 func holdsOneNumber(n *html.Node) bool {
 	text, _ := label(n)
+	text = thousandsGap.ReplaceAllString(text, "$1$2")
 	numbers := strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsDigit(r) && r != '.' && r != ',' })
 	return len(slices.DeleteFunc(numbers, func(number string) bool { return strings.Trim(number, ".,") == "" })) == 1
 }
 
 // struckBySheets returns the elements that a rule in the page's <style> elements strikes out.
 func struckBySheets(doc *html.Node) map[*html.Node]bool {
-	const maxRules, maxSelector = 8, 500 // each rule costs a walk of the page
-	found, rules := map[*html.Node]bool{}, 0
+	const maxSelectors = 32 // each costs a walk of the page
+	var selectors []*extract.Selector
 	for n := range doc.Descendants() {
 		if n.DataAtom != atom.Style || n.FirstChild == nil || !strings.Contains(n.FirstChild.Data, "line-through") {
 			continue
 		}
-		for rule := range strings.SplitSeq(n.FirstChild.Data, "}") {
-			selectors, declarations, _ := strings.Cut(rule, "{")
-			if end := strings.LastIndex(selectors, "*/"); end >= 0 {
-				selectors = selectors[end+len("*/"):]
+		for _, source := range strikingSelectors(n.FirstChild.Data) {
+			if len(selectors) == maxSelectors {
+				break
 			}
-			if rules == maxRules || len(selectors) > maxSelector || strings.ContainsAny(selectors, ":@/(") || !strikes(declarations) {
-				continue
+			if selector, err := extract.Compile(source); err == nil {
+				selectors = append(selectors, selector)
 			}
-			if selector, err := extract.Compile(strings.TrimSpace(selectors)); err == nil {
-				maps.Copy(found, selectAll(doc, []*extract.Selector{selector}))
-				rules++
+		}
+	}
+	return selectAll(doc, selectors)
+}
+
+// strikingSelectors returns the short selectors in a style sheet that strike text out on a wide screen, in any state.
+func strikingSelectors(sheet string) (found []string) {
+	const maxLength, maxParts = 200, 4
+	for rule := range strings.SplitSeq(sheet, "}") {
+		open := strings.LastIndex(rule, "{")
+		if open < 0 || !strikes(rule[open+1:]) {
+			continue
+		}
+		list := rule[:open]
+		if end := strings.LastIndex(list, "*/"); end >= 0 {
+			list = list[end+len("*/"):]
+		}
+		start := strings.LastIndexAny(list, "{;") + 1
+		if condition := list[:start]; strings.Contains(condition, "print") || strings.Contains(condition, "max-width") || strings.Contains(list[start:], "(") {
+			continue
+		}
+		for source := range strings.SplitSeq(list[start:], ",") {
+			parts := strings.FieldsFunc(source, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(">+~", r) })
+			if len(source) <= maxLength && len(parts) <= maxParts && !strings.ContainsAny(source, ":@/") {
+				found = append(found, strings.TrimSpace(source))
 			}
 		}
 	}
