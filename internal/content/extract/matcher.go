@@ -109,8 +109,9 @@ func compileComplex(source string) (matcher, error) {
 		if i > 0 {
 			own = allOf(own, related(c.combinator, false, m, !usesScope(source)))
 		}
-		// A table's :has() or :contains() is asked for by each of its cells.
-		if m = own; i < len(list)-1 && strings.Contains(c.source, "(") && !usesScope(source) {
+		// A table's :has() or :contains() is asked for by each of its cells, and
+		// "a b c d" would try every way to pick three of an element's ancestors.
+		if m = own; i < len(list)-1 && (strings.Contains(c.source, "(") || i > 0 && list[i+1].combinator == 0) && !usesScope(source) {
 			m = remembered(own)
 		}
 	}

@@ -2,6 +2,7 @@ package maincontent
 
 import (
 	"slices"
+	"strings"
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
@@ -37,13 +38,13 @@ func (f *Features) fillFlows(keep []bool) {
 	}
 }
 
-// keepNotes keeps the footnotes of kept text and the source of a kept quotation, which often look like a footer.
+// keepNotes keeps the footnotes and references of kept text and the source of a kept quotation, which often look like a footer.
 func (f *Features) keepNotes(keep []bool) {
 	lastKept := int32(0)
 	for i := int32(1); i < int32(len(keep)); i++ {
 		b := &f.boxes[i]
 		isSource := b.tag == atom.Footer && f.boxes[b.parent].tag == atom.Blockquote && keep[b.parent]
-		if isSource || lastKept > 0 && lastKept >= b.parent && holdsFootnotes(f.Nodes[i]) {
+		if isSource || lastKept > 0 && lastKept >= b.parent && (holdsFootnotes(f.Nodes[i]) || f.isReferences(i)) {
 			for inner := i; inner < b.end; inner++ {
 				keep[inner] = true
 			}
@@ -61,6 +62,32 @@ func holdsFootnotes(n *html.Node) bool {
 		return true
 	}
 	return HasClass(n, "footnotes", "footnote-list", "footnote-definition", "wp-block-footnotes") || Attr(n, "id") == "footnotes"
+}
+
+// isReferences recognises a numbered list of links to other sites in an article, alone or under its heading.
+func (f *Features) isReferences(i int32) bool {
+	b, list := &f.boxes[i], i
+	if i+2 < b.end && f.boxes[i+1].level > 0 && f.boxes[i+2].end == b.end {
+		list = i + 2
+	}
+	return f.boxes[list].tag == atom.Ol && b.within&(inMain|inArticle) != 0 && b.within&(inNav|inAside|inFurniture) == 0 &&
+		b.all.images+b.all.shares+b.all.controls == 0 && citesOtherSites(f.Nodes[list])
+}
+
+// citesOtherSites reports whether the first links in n lead to several hosts, as references do. Teasers lead to their own.
+func citesOtherSites(n *html.Node) bool {
+	const reach, several = 200, 3
+	hosts, seen := map[string]bool{}, 0
+	for inner := range n.Descendants() {
+		if seen++; seen == reach {
+			break
+		}
+		if _, rest, isAbsolute := strings.Cut(Attr(inner, "href"), "//"); isAbsolute {
+			host, _, _ := strings.Cut(rest, "/")
+			hosts[host] = true
+		}
+	}
+	return len(hosts) >= several
 }
 
 // isParagraph reports whether a box is prose, or only wraps one block of it.

@@ -87,6 +87,11 @@ func TestASectionThatShowsAFieldIsNoSignUp(t *testing.T) {
 	inEachLanguage(t, menu+`<main><h1>KEEP TITLE</h1>`+paragraphs+`<section><h2>KEEP TITLE</h2><p>KEEP TEXT TEXT<p>KEEP TEXT</p><input type=email></section>`+paragraphs+`</main>`+menu)
 }
 
+func TestReferencesAreNoTeasers(t *testing.T) {
+	inEachLanguage(t, `<meta property=og:type content=article>`+menu+`<article><h1>KEEP TITLE</h1>`+paragraphs+paragraphs+
+		`<section><h2>KEEP</h2><ol>`+strings.Repeat(`<li><a href=https://s#.test/a>KEEP TITLE TITLE</a>, 2019.`, 5)+`</ol></section></article>`+menu)
+}
+
 func TestTheLeadIsKept(t *testing.T) {
 	inEachLanguage(t, menu+`<article><header><h1>KEEP TITLE</h1><p class=teaser>KEEP TEXT</p></header><div>`+paragraphs+paragraphs+`</div></article>`+menu)
 }

@@ -234,6 +234,14 @@ func TestAFragmentIsSeenAsPartOfItsPage(t *testing.T) {
 	}
 }
 
+// It would not end if every choice of ancestors were tried.
+func TestARuleOfThePageIsCheapInADeepTree(t *testing.T) {
+	got, _ := convert(t, `<style>x div div div{text-decoration:line-through}</style>`+strings.Repeat("<div>", 500)+strings.Repeat("<div>a</div>", 1000), Options{})
+	if strings.Count(got, "a") != 1000 || strings.Contains(got, "~") {
+		t.Errorf("got %.50q", got)
+	}
+}
+
 func TestFrontMatter(t *testing.T) {
 	about := maincontent.About{Title: "a: \"b\"\n---", Language: "no"}
 	for text, want := range map[string]string{
