@@ -226,6 +226,21 @@ func TestLimitsAreLearnedHoweverTheyAreEnforced(t *testing.T) {
 	}
 }
 
+func TestALimitOnConnectionsIsLearnedThoughABurstArrivesOutOfOrder(t *testing.T) {
+	for seed := range int64(6) {
+		synctest.Test(t, func(t *testing.T) {
+			var sent atomic.Int64
+			server := &guardedSite{admits: connections(4), refusal: replying(503), latency: 200 * ms}
+			shuffled := answerer(func(req *http.Request) (*http.Response, error) {
+				return late(time.Duration(8-(sent.Add(1)+seed)%8)*ms/4, server.RoundTrip)(req)
+			})
+			if served, _ := keepAsking(retrying(shuffled), 50, 30*time.Second); served < 30*20*85/100 {
+				t.Errorf("seed %d: %d served", seed, served)
+			}
+		})
+	}
+}
+
 func TestAResourcesOwn403ArrivesAfterOneRepeat(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var mu sync.Mutex

@@ -24,7 +24,8 @@ func (c *connections) explains(s *sample) bool {
 	if s.sent < c.incidentAt {
 		return true // the same news
 	}
-	if s.load <= c.safe || c.passed >= passedByChance {
+	// Requests that leave together arrive in any order, so one of the first to leave may be the one too many.
+	if max(s.load, s.inFlight) <= c.safe || c.passed >= passedByChance {
 		return false
 	}
 	c.beside = 0
