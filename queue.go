@@ -146,7 +146,7 @@ func (l *line) tidy(now time.Time) (moved bool) {
 			continue
 		}
 		err := cmp.Or(w.turnAway(now), w.slot.failFast(w.Path, now))
-		if err == nil && !(w.deadline.IsZero() && w.limit.IsZero()) {
+		if err == nil && (!w.deadline.IsZero() || !w.limit.IsZero()) {
 			err = w.misses(w.soonest(now))
 		}
 		if err == nil {
