@@ -28,6 +28,7 @@ type exchange struct {
 	trace   httptrace.ClientTrace
 
 	answered time.Time // when the header of a success arrived
+	cached   bool
 	body     io.ReadCloser
 	length   int64 // negative if unknown
 	read     atomic.Int64
@@ -107,7 +108,7 @@ func (x *exchange) Read(p []byte) (int, error) {
 	whole := err == io.EOF || x.length > 0 && read >= x.length // a decoder stops there, and never sees the EOF
 	if whole && !x.answered.IsZero() {
 		x.mu.Lock()
-		x.permit.received(read, x.answered)
+		x.permit.received(read, x.answered, x.cached)
 		x.mu.Unlock()
 	}
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/autothrottle/autothrottle/internal/pace/adaptive"
 	"github.com/autothrottle/autothrottle/internal/pace/health"
 	"github.com/autothrottle/autothrottle/internal/pace/quota"
 )
@@ -65,15 +66,15 @@ func (p *Permit) Release() {
 }
 
 // received tells Adaptive of a body that has ended after its outcome was reported.
-func (p *Permit) received(size int64, began time.Time) {
+func (p *Permit) received(size int64, began time.Time, cached bool) {
 	s, t := p.slot, p.throttle
 	if s == nil || p.parked || p.exempt {
 		return
 	}
-	took := time.Since(began)
+	o := adaptive.Outcome{Time: began, Transfer: time.Since(began), Size: size, Cached: cached, Ahead: p.ahead}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if s.adaptive != nil && !s.following && s.adaptive.policy.Received(began.Add(took), size, took, p.ahead, s.active()) {
+	if o.InFlight = s.active(); s.adaptive != nil && !s.following && s.adaptive.policy.Received(&o) {
 		s.setPace(s.policy.Pace())
 	}
 }

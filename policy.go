@@ -64,7 +64,7 @@ type Outcome struct {
 	// Size is the length of the body in bytes, if known.
 	Size int64
 	// Transfer is how long the body took to arrive after Time, if it has been read.
-	// [Adaptive] learns from it when more requests would bring no more bytes.
+	// [Adaptive] learns from it of a full link, and of a server that works as it sends.
 	Transfer time.Duration
 	// Body is the start of an error's body, decoded, if it has been read. It is for
 	// [Config.Judge] and the built-in rules, and is not passed on to a policy or a [Decision].

@@ -100,7 +100,7 @@ func (t *Transport) send(req *http.Request, permit Permit, notice func(status in
 	}
 	x.permit.Report(o)
 	if o.Status < http.StatusMultipleChoices {
-		x.answered = o.Time
+		x.answered, x.cached = o.Time, o.Cached()
 	}
 	resp.Request = req
 	x.watch(ctx, resp)

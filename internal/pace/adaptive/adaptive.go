@@ -64,7 +64,7 @@ func (p *Policy) Observe(o *Outcome) Pace {
 		p.failures.succeed()
 		p.refusals.succeeded(s, int(p.window.cap), p.terms())
 		if p.window.observe(s, p.limited); o.Transfer > 0 {
-			p.window.receive(body{s.at + s.transfer, s.transfer, float64(o.Size), float64(s.load+s.inFlight) / 2})
+			p.window.receive(p.bodyOf(o))
 		}
 	case o.CountsAs == outcome.Ignored, o.CountsAs == outcome.Refused && p.refusals.refused(s, o, p.terms()), !p.failures.fail(s, o.Kind):
 		p.window.gauge.settle(s)
@@ -75,11 +75,16 @@ func (p *Policy) Observe(o *Outcome) Pace {
 	return p.pace
 }
 
-// Received learns from a body that ended after its outcome was observed, and
-// reports whether that has changed the pace. ahead and inFlight are as in [Outcome].
-func (p *Policy) Received(now time.Time, size int64, took time.Duration, ahead, inFlight int) bool {
+func (p *Policy) bodyOf(o *Outcome) body {
+	took := inSeconds(o.Transfer)
+	return body{at: p.clock(o.Time) + took, took: took, size: float64(o.Size), inFlight: float64(o.Ahead+1+o.InFlight) / 2, cached: o.Cached}
+}
+
+// Received learns from the body of a success that was observed without it, and
+// reports whether that has changed the pace.
+func (p *Policy) Received(o *Outcome) bool {
 	most := p.window.link.most
-	if p.window.receive(body{p.clock(now), inSeconds(took), float64(size), float64(ahead+1+inFlight) / 2}); p.window.link.most == most {
+	if p.window.receive(p.bodyOf(o)); p.window.link.most == most {
 		return false
 	}
 	p.choose()

@@ -153,6 +153,14 @@ const (
 	silence = 3.0
 )
 
+// Work that goes on in a body.
+const (
+	streamMemory = 24.0 // answers
+	// It shows only where probes add this share to latency, and counts as at most mostStreamed times that before the header.
+	clearQueue   = 0.2
+	mostStreamed = 3.0
+)
+
 // The link.
 const (
 	// It is judged on batches of at least so many bodies, if their mean size is over smallBody.

@@ -32,7 +32,7 @@ func (w *window) repay() {
 	// Only part of a usual latency is spent in the server, but all of a queue is. On one core,
 	// a second there uses up 1/harm seconds of the allowance. With room to spare, it was only noise.
 	if w.likely < max(w.reach, w.tried) {
-		d.seconds += d.queued * min(max(w.size/harm, 1), mostQueueCost)
+		d.seconds += d.queued * min(max(w.size*w.gauge.work()/harm, 1), mostQueueCost)
 	}
 	owed := d.seconds - allowed*(w.now-d.repaidAt)
 	*d = debt{seconds: min(max(owed, -mostCredit*w.gauge.calm.value), mostDebt*w.round()), repaidAt: w.now}

@@ -29,6 +29,7 @@
 // page is allowed for (pages.go). A probe's time in the server is paid back
 // afterwards (debt.go).
 //
-// The load is that on the origin: cache hits do not count (cache.go). Apart from
+// The load is that on the origin: cache hits do not count (cache.go). It includes
+// work that goes on while the body is sent (stream.go). Apart from
 // all this, bodies that fill the network bound the requests in flight (link.go).
 package adaptive

@@ -15,6 +15,7 @@ type gauge struct {
 	spread mean // the variance of log latency within a spell
 	cache  cache
 	pages  pages
+	stream stream
 }
 
 // A mean is a running mean that forgets what came long before.
@@ -129,6 +130,8 @@ func (g *gauge) add(s *sample) (latency float64, crowded bool) {
 	kind := g.pages.find(s.path)
 	if own.mix[kind]++; !own.step.isHigh() {
 		g.pages.kinds[kind].add(latency)
+	} else {
+		g.stream.addHeader(s.at, latency-g.calm.value)
 	}
 	if own.count == 0 {
 		own.firstSent = s.sent
@@ -139,6 +142,8 @@ func (g *gauge) add(s *sample) (latency float64, crowded bool) {
 	own.count, own.sum, own.squares, own.loads = own.count+1, own.sum+root, own.squares+root*root, own.loads+1+float64(s.load-1)/g.dilution()
 	return latency, own.step.isHigh()
 }
+
+func (g *gauge) work() float64 { return g.stream.work(g.calm.value + tiny) }
 
 func (g *gauge) dilution() float64 { return g.cache.dilution(g.calm.value) }
 

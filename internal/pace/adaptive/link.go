@@ -25,6 +25,7 @@ type link struct {
 type body struct {
 	at, took, size float64
 	inFlight       float64 // requests, its own included, on average while it was under way
+	cached         bool
 }
 
 // add takes a body. latency is that of a usual answer's header.

@@ -68,8 +68,11 @@ func (w *window) observe(s *sample, limited bool) {
 
 // receive takes a body that has ended.
 func (w *window) receive(b body) {
-	if !w.blind {
-		w.link.add(b, w.gauge.usual())
+	if w.blind {
+		return
+	}
+	if w.link.add(b, w.gauge.usual()); !b.cached {
+		w.gauge.stream.addBody(b)
 	}
 }
 
@@ -156,7 +159,10 @@ func (w *window) allowed(b *belief, odds float64) float64 {
 	if w.quick || w.blind || b.guesses == nil {
 		return math.Inf(1)
 	}
+	// The last fraction of a request is kept by a gap, which must allow for the work in a
+	// body. Whole requests need no such care: they stay in flight until their bodies end.
 	room := b.room(odds)
+	room -= min(room, 1) * (1 - 1/w.gauge.work())
 	switch w.politeness {
 	case Gentle:
 		return room / 2

@@ -201,3 +201,27 @@ func TestASavedPaceAllowsForItsHits(t *testing.T) {
 		}
 	}
 }
+
+// One core works for 20 ms before the header. The body then takes 20 ms, of more work or of distance.
+func TestWorkInTheBodyCountsAsLoad(t *testing.T) {
+	const work, network, length = 20 * time.Millisecond, 30 * time.Millisecond, 2 * time.Minute
+	for _, streamed := range []bool{true, false} {
+		c, inServer := newCaller(Settings{}), time.Duration(0)
+		for end := c.now.Add(length); c.now.Before(end); {
+			n := c.Pace().Concurrency
+			shared := time.Duration(n) * work
+			o := Outcome{Sent: c.now, Time: c.now.Add(network + shared), Latency: network + shared, Transfer: work}
+			if o.CountsAs = outcome.Served; streamed {
+				o.Transfer, shared = shared, 2*shared
+			}
+			for o.Ahead = range n {
+				o.InFlight, inServer = n-o.Ahead, inServer+shared
+				c.Observe(&o)
+			}
+			c.now = c.now.Add(max(o.Latency+o.Transfer, c.Pace().Delay))
+		}
+		if share := inServer.Seconds() / length.Seconds(); share < 0.13 || share > 0.25 {
+			t.Errorf("streamed is %v: %.2f of our requests are in the server", streamed, share)
+		}
+	}
+}
