@@ -47,6 +47,8 @@ func (c *cache) suspects(latency float64) bool {
 // misses is the share of requests that reach the origin.
 func (c *cache) misses() float64 { return max(1-c.hits.value, tiny) }
 
+func (c *cache) answersAll() bool { return c.misses()*cacheMemory < 1 }
+
 // dilution is the number of requests in flight for each one that is at the origin.
 func (c *cache) dilution(missLatency float64) float64 {
 	if missLatency == 0 {

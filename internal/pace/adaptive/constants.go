@@ -36,7 +36,7 @@ const (
 	verySlowExcuse = 0.5
 	// A long crawl does lasting harm if it errs, so from standingAfter to twice that the odds fall to standingOdds.
 	standingAfter = 60.0
-	standingOdds  = 0.2
+	standingOdds  = 0.3
 )
 
 // What is expected of a server before it has been seen.
@@ -92,6 +92,8 @@ const (
 	kindMemory = 48
 	// The share of cache hits is that of about so many answers.
 	cacheMemory = 24.0
+	// While the origin's lone latency is measured, hits get so many times fewer places than they could use.
+	sparseness = 2.0
 	// With no header to say so, an answer is taken for a hit if it is near the fastest (within
 	// nearFloor), as commonHits of all are, while the time goes to answers hitSpeedup times slower.
 	nearFloor  = 1.3
@@ -135,7 +137,7 @@ const (
 	cruiseGrowth  = 2.0
 	longestCruise = 20.0
 	// They stay doubtCruise apart while there is a fair chance of doubtFactor times the room.
-	doubtCruise = 1.0
+	doubtCruise = 2.0
 	doubtOdds   = 0.9
 	doubtFactor = 2.0
 	// Debt is paid back over repayRounds, by giving up at most repayShare of the load.

@@ -31,7 +31,7 @@ func (w *window) isOver(s *spell, now float64) bool {
 	case opening:
 		return w.gap == 0 && (enough(openingAnswers) || w.blind && s.count > 0)
 	case resuming:
-		return enough(max(cruiseRounds*s.load, leastAnswers)) || w.gauge.cache.misses()*cacheMemory < 1
+		return enough(max(cruiseRounds*s.load, leastAnswers)) || w.gauge.cache.answersAll()
 	case dipping:
 		return enough(max(dipRounds*s.load, leastAnswers))
 	case bursting: // hits are replaced until the origin answers
@@ -152,7 +152,7 @@ func (w *window) afterCruising(s *spell, limited bool) (step, float64) {
 }
 
 func (w *window) isInDoubt() bool {
-	return w.size < w.ceiling.load && w.allowed(&w.belief, doubtOdds) > doubtFactor*w.size
+	return w.size*w.gauge.dilution() < w.ceiling.load && w.allowed(&w.belief, doubtOdds) > doubtFactor*w.size
 }
 
 func (w *window) afterDipping(s *spell) (step, float64) {

@@ -204,7 +204,7 @@ func (w *window) pace() (concurrency int, gap float64, because why) {
 		because.a = float32(w.tried)
 		return 1, w.gap, because
 	case s.step == opening || s.step == dipping:
-		dilution = max(dilution/3, 1) // so that misses seldom overlap
+		dilution = max(dilution/sparseness, 1) // so that misses seldom overlap
 	case s.step == resuming: // the saved pace allows for hits already
 		dilution = 1
 	case s.step != cruising:
@@ -226,7 +226,7 @@ func (w *window) pace() (concurrency int, gap float64, because why) {
 	if w.ceiling.load < w.cap { // failures may be the cache's
 		inFlight = min(inFlight, math.Ceil(w.ceiling.load))
 	}
-	if inFlight == w.cap && w.gauge.cache.misses()*w.cap < 1 && gap*w.cap < w.gauge.cache.latency.value {
+	if inFlight == w.cap && w.gauge.cache.answersAll() && gap*w.cap < w.gauge.cache.latency.value {
 		because = why{cause: fromCache, a: float32(w.cap)}
 	}
 	return max(int(inFlight), 1), max(gap, w.gap), because
