@@ -128,7 +128,11 @@ func (k *Keeper) LinkActs(u []byte, page *htmlscan.Page, link htmlscan.Link) boo
 
 // MarksAction is LinkActs for a crawl that is not yet signed in. It is quick, as the words of the URL can be read later.
 func MarksAction(u []byte, page *htmlscan.Page, link htmlscan.Link) bool {
-	return link.Kind == htmlscan.Anchor && (link.Acts || trap.TextActs(u, page.LinkText(link)))
+	if link.Kind != htmlscan.Anchor || link.Acts {
+		return link.Kind == htmlscan.Anchor
+	}
+	plain := page.PlainLinkText(link)
+	return (plain == nil || trap.MayBeginWithVerb(string(plain))) && trap.TextActs(u, page.LinkText(link))
 }
 
 // LeavesAlone reports whether t is not to be sent, since it may act on the user's account. It may have been queued

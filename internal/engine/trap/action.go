@@ -56,7 +56,7 @@ func Acts(u, linkText string) bool {
 
 // TextActs is the part of Acts that goes by the link's text.
 func TextActs[T weburl.Text](u T, linkText string) bool {
-	if !mayBeginWithVerb(linkText) || !actingText.MatchString(linkText) {
+	if !MayBeginWithVerb(linkText) || !actingText.MatchString(linkText) {
 		return false
 	}
 	path, query, _ := strings.Cut(string(weburl.Target(u)), "?")
@@ -66,8 +66,8 @@ func TextActs[T weburl.Text](u T, linkText string) bool {
 // verbStarts holds the first two letters of each verb of actingText that begins in ASCII.
 const verbStarts = "lo si ab au de ui ce se sa re er pu un di su el"
 
-// mayBeginWithVerb spares most links the pattern, which would cost a tenth of a small page's time.
-func mayBeginWithVerb(text string) bool {
+// MayBeginWithVerb spares most links the pattern, which would cost a tenth of a small page's time.
+func MayBeginWithVerb(text string) bool {
 	if text = strings.TrimLeftFunc(text, func(r rune) bool { return !unicode.IsLetter(r) }); len(text) < 2 {
 		return false
 	}

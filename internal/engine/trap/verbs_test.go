@@ -40,11 +40,11 @@ func TestEveryVerbPassesTheQuickTest(t *testing.T) {
 	}
 	verbs := starts(re)
 	for _, verb := range verbs {
-		if !actingText.MatchString(verb) || !mayBeginWithVerb("» "+verb) {
+		if !actingText.MatchString(verb) || !MayBeginWithVerb("» "+verb) {
 			t.Errorf("%q is missed; add its start to verbStarts", verb)
 		}
 	}
-	if len(verbs) < 20 || mayBeginWithVerb("Page 7") {
+	if len(verbs) < 20 || MayBeginWithVerb("Page 7") {
 		t.Errorf("the test is blind: %q", verbs)
 	}
 }
