@@ -281,6 +281,7 @@ func TestLoginFailures(t *testing.T) {
 	}{
 		"form again":       {answer: html(signInForm), posts: 1, want: "refused"},
 		"a fixed menu":     {form: html(signInForm + "<a href=/logout>x</a>"), answer: html(signInForm + "<a href=/logout>x</a>"), posts: 1, want: "refused"},
+		"in words":         {answer: html("<p>Invalid user name or password. Try again.</p><a href=/login>x</a>"), posts: 1, want: "refused"},
 		"back to the form": {answer: redirect("/login"), posts: 1, want: "refused"},
 		"status":           {answer: status(401), posts: 1, want: "refused (status 401"},
 		"in silence":       {answer: redirect("/"), posts: 1, want: "refused"},
@@ -404,6 +405,42 @@ func TestRefreshWithAnEndedSessionCallsNothingGone(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestPageIsNotGoneUntilTheSessionHasLasted(t *testing.T) {
+	for name, links := range map[string][]string{"linked": {"/secret", "/inbox"}, "orphans": nil} {
+		t.Run(name, func(t *testing.T) {
+			inWeb(t, func(t *testing.T, w *web) {
+				cfg := crawl.Config{State: t.TempDir(), Cookies: []*http.Cookie{{Domain: "a.test", Name: "sid", Value: "1"}}}
+				w.on("a.test/", page("home", "/secret", "/inbox"))
+				w.on("a.test", page("private"))
+				w.crawl(cfg, "a.test/")
+				w.on("a.test/", page("home", links...))
+				w.on("a.test/secret", status(404))
+				w.on("a.test/inbox", slow(time.Second, redirect("/login")))
+				w.on("a.test/login", html(signInForm))
+				for _, retry := range []bool{false, true} {
+					cfg.Refresh, cfg.RetryFailed = !retry, retry
+					equal(t, "hidden", w.crawl(cfg, "a.test/").records["a.test/secret"].Result, crawl.SignedOut)
+				}
+				w.on("a.test/inbox", page("private"))
+				cfg.Refresh, cfg.RetryFailed = true, false
+				o := w.crawl(cfg, "a.test/")
+				equal(t, "deleted", o.records["a.test/secret"].Change, crawl.Gone)
+				equal(t, "gaps", len(o.Incomplete), 0)
+			})
+		})
+	}
+}
+
+func TestCookieFromARefusedPasswordIsNoSession(t *testing.T) {
+	inWeb(t, func(t *testing.T, w *web) {
+		w.on("a.test/login", html(signInForm))
+		w.on("a.test/session", status(200, "Set-Cookie", "attempts=1"))
+		w.on("a.test/", redirect("/login"))
+		mentions(t, w.try(t.Context(), crawl.Config{Start: []string{"a.test/"}, Login: ann}).err, "refused")
+		w.wantAsked("a.test/session", 1)
+	})
 }
 
 // A router is an application that shows a sign-in form, at an address of its choosing.

@@ -70,7 +70,9 @@ func (h *History) Compare(t *task.Task, e *Entry, r *Reading) (known bool, err e
 		return false, nil
 	}
 	record := r.Record
-	if record.Change = h.change(e, r); record.Change != result.Unchanged || !e.reusable {
+	if record.Change = h.change(e, r); h.postpones(t, e, record) {
+		return true, nil
+	} else if record.Change != result.Unchanged || !e.reusable {
 		return record.Change == result.Unchanged && !e.existed(), nil
 	}
 	v, err := h.load(e)

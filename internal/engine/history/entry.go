@@ -81,6 +81,7 @@ const (
 	endedBadly  ending = "failed"
 	endedBanned ending = "forbidden" // asking again would not help
 	requeued    ending = "requeued"  // it waits in the frontier
+	postponed   ending = "postponed" // it seems gone, and is asked again at the end of the pass
 )
 
 func endingOf(r *result.Record) ending {

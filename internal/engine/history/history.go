@@ -21,6 +21,7 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
+	"sync/atomic"
 
 	"github.com/autothrottle/autothrottle/internal/engine/frontier"
 	"github.com/autothrottle/autothrottle/internal/engine/result"
@@ -86,6 +87,8 @@ type History struct {
 	added        []string // the flags for which this run has begun the pass again
 	sweeps       int      // in this run
 	unswept      bool     // they have passed over a host that is deferred
+
+	recheckBegun atomic.Bool // see recheck
 
 	mu    sync.Mutex
 	pass  Pass

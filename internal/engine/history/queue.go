@@ -1,6 +1,7 @@
 package history
 
 import (
+	"bytes"
 	"cmp"
 	"maps"
 	"net/http"
@@ -144,6 +145,9 @@ func (h *History) isOrphan(e *Entry) bool {
 // first queues the orphans, and the copies whose page has gone. Then it asks whether the other unreached pages are gone.
 // The hosts that are deferred wait for a later run.
 func (h *History) Sweep(deferred map[string]error) (more bool, err error) {
+	if h.Began.Refresh && (h.Began.Swept || h.sweeps > 0) && !h.recheckBegun.Swap(true) && h.session.SignedIn() {
+		return true, h.recheck()
+	}
 	if !h.Began.Refresh || h.Began.Swept || h.sweeps == 2 {
 		return false, nil
 	}
@@ -197,6 +201,29 @@ func (h *History) Sweep(deferred map[string]error) (more bool, err error) {
 		h.update(func(p *Pass) { p.Swept = !h.unswept })
 	}
 	return true, err
+}
+
+// postpones reports whether it is too early to believe that a page is gone. A site may hide
+// a private page from a stranger, and only a later page may show that the session has ended.
+func (h *History) postpones(t *task.Task, e *Entry, record *result.Record) bool {
+	return record.Change == result.Gone && e.Private && h.session.SignedIn() && !t.Probe && t.Paging == nil && t.Repeatable() && !h.recheckBegun.Load()
+}
+
+// recheck requests again the pages that were postponed.
+func (h *History) recheck() error {
+	return h.Store.Scan(entryTable, "", func(key string, stored []byte) error {
+		if !bytes.Contains(stored, []byte(postponed)) { // which spares most their parsing
+			return h.Ctx.Err()
+		}
+		e, err := parseEntry(key, stored)
+		if err != nil || e.Ending != postponed {
+			return err
+		}
+		if reached, err := h.isReached(e); err != nil || !reached {
+			return err
+		}
+		return h.again(e)
+	})
 }
 
 // promote requests a copy again if no page of this pass has its likeness.

@@ -83,6 +83,10 @@ func (h *History) Remember(t *task.Task, a *task.Answer, earlier *Entry, r *Read
 		record.Status == http.StatusUnauthorized && v.page.existed() && v.page.Private:
 		record.Result, record.Err = result.SignedOut, errSignedOut
 		err = v.failed()
+	case h.postpones(t, v.page, record):
+		v.noteRequest()
+		v.first.Ending, r.Record, r.Found = postponed, nil, nil
+		return v.first.appendTo(nil), nil
 	case t.Moved && record.Result == result.Redirected, t.Left != "" && missing:
 		v.left()
 	case t.Probe && !v.isWithdrawn():

@@ -32,14 +32,14 @@ func (g *Guard) failure(cause error) error {
 
 // signIn begins a session. It is called in the guard's turn.
 func (g *Guard) signIn() error {
-	landing, credible, err := g.submit()
+	landing, gotCookie, err := g.submit()
 	if err != nil {
 		return g.failure(err)
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.number++
-	g.alive, g.credible = true, g.credible || credible || landing.offer == toSignOut
+	g.alive, g.credible, g.gotCookie = true, g.credible || landing.offer == toSignOut, gotCookie
 	clear(g.isForm)
 	clear(g.witnesses)
 	if landing.offer == toSignOut && !landing.posted && g.mayPeek(landing.url) {
@@ -48,8 +48,8 @@ func (g *Guard) signIn() error {
 	return nil
 }
 
-// submit fills in the form and posts it, once. credible says that the site has acted as it would on the right password.
-func (g *Guard) submit() (landing *page, credible bool, err error) {
+// submit fills in the form and posts it, once. gotCookie says that the site has given what may be a session.
+func (g *Guard) submit() (landing *page, gotCookie bool, err error) {
 	hadCookies := len(g.Keeper.SiteCookies(g.Login.URL)) > 0
 	// A link that acts is left even here, as WordPress's dashboard is.
 	harmless := func(target string, _ *task.Request) bool { return !g.Keeper.Acts([]byte(withoutQuery(target))) }
@@ -116,7 +116,7 @@ func refusal(p *page) error {
 		return fmt.Errorf("%w, or the form now needs a captcha: %w", errRefused, ErrNeedsBrowser)
 	case p.posted && p.status >= http.StatusInternalServerError:
 		return result.StatusError(p.status)
-	case p.isSignIn(), p.posted && p.form != nil:
+	case p.isSignIn(), p.posted && p.form != nil, p.root != nil && form.SaysRefused(p.root):
 		return errRefused
 	case p.posted && p.status >= http.StatusBadRequest:
 		return fmt.Errorf("%w (%w)", errRefused, result.StatusError(p.status))

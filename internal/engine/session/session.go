@@ -54,6 +54,7 @@ type Guard struct {
 	number    int  // of sessions so far
 	alive     bool // as far as is known
 	credible  bool // something has shown that the password was accepted
+	gotCookie bool // at the last sign-in; that is credible once a page is served
 	fruitless int
 }
 

@@ -59,7 +59,7 @@ func (g *Guard) doubts(t *task.Task, a *task.Answer, page []byte) bool {
 	defer g.mu.Unlock()
 	w := g.witnessAt(t.URL)
 	if a.Status == http.StatusOK && t.Own == nil && t.Asset == 0 && t.Session == g.number && (offer != toSignIn || g.Login.URL != "" && !g.credible) {
-		if w.served = t.URL; offer == toSignOut && w.signOut == "" {
+		if w.served, g.credible = t.URL, g.credible || g.gotCookie; offer == toSignOut && w.signOut == "" {
 			w.signOut, g.credible = t.URL, true
 			g.Keeper.SetWitness(t.URL)
 		}

@@ -99,6 +99,19 @@ func AsksForCode(root *html.Node) bool {
 	return slices.ContainsFunc(All(root), func(f *Form) bool { return slices.ContainsFunc(f.Fields, Field.isOneTimeCode) })
 }
 
+var refused = regexp.MustCompile(`(?i)^\PL*(\pL+[:,.!] )?((wrong|invalid|incorrect|bad) (\S+ ){0,3}(password|credentials|login)|(log|sign)[ -]?in (has )?failed|` +
+	`(\S+ ){0,6}password (\S+ ){0,2}(is|was) (wrong|invalid|incorrect))\PL*($|[.!] )`)
+
+// SaysRefused reports whether a page has a message that a password was wrong. One within a form may be waiting for a script to show it.
+func SaysRefused(n *html.Node) bool {
+	if n.Type == html.TextNode {
+		return refused.MatchString(strings.TrimSpace(n.Data))
+	} else if isHidden(n) || slices.Contains([]atom.Atom{atom.Script, atom.Template, atom.Form, atom.A}, n.DataAtom) {
+		return false
+	}
+	return slices.ContainsFunc(slices.Collect(n.ChildNodes()), SaysRefused)
+}
+
 func isHidden(n *html.Node) bool {
 	return has(n, "hidden") || strings.Contains(strings.ReplaceAll(attr(n, "style"), " ", ""), "display:none")
 }
