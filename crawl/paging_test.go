@@ -64,6 +64,11 @@ func TestListsEnd(t *testing.T) {
 			"?p=1": html(`<li>a<a href=/a></a></li><a href="?p=3">3</a>`), "?p=2": html(`<li>b<a href=/b></a></li><a href="/">1</a>`),
 			"?p=3": html(`<li>c<a href=/c></a>`), "?p=4": html("None on page 4"), "?p=5": html("<li>z"), "": html("<li>a"),
 		}, "a b c", 0},
+		"last row's key": {"", "k=$[-1].id", routes{"": data(`[{"id": 1}]`), "?k=1": data(`[{"id": 2}]`)}, "1 2", 0},
+		"larger array beside the rows": {"?p=1", "p=+1", routes{
+			"?p=1": data(`{"data": [{"id": 1}], "included": ["the same on every page"]}`),
+			"?p=2": data(`{"data": [{"id": 2}], "included": ["the same on every page"]}`),
+		}, "1 2", 0},
 
 		"cursor refused": {"", "c=$.c", routes{"": data(`{"id": 1, "c": 7}`), "?c=7": status(400)}, "1", 1},
 		"server error":   {"?p=1", "p=+1", routes{"?p=1": row(1), "?p=2": status(500)}, "1", 1},
@@ -81,6 +86,25 @@ func TestListsEnd(t *testing.T) {
 				equal(t, "records", o.Records, len(strings.Fields(c.want))+c.cut)
 				equal(t, "lists cut short", o.Incomplete[crawl.GapList], c.cut)
 			})
+		})
+	}
+}
+
+func TestPagesAreToldApartByTheirRows(t *testing.T) {
+	const facets = `{"facets": ["the same on every page"], "boats": [{"id": %d}]}`
+	for rows, pageOf := range map[string]func(n int) http.HandlerFunc{
+		"li": func(n int) http.HandlerFunc {
+			return html(fmt.Sprintf(`<li><img src="?id=%d"><li><img src="?id=%[1]d0">`, n))
+		},
+		"$.boats[?@.id != 2]": func(n int) http.HandlerFunc { return data(fmt.Sprintf(facets, n)) },
+	} {
+		inWeb(t, func(t *testing.T, w *web) {
+			w.on("a.test", func(rw http.ResponseWriter, r *http.Request) {
+				n, _ := strconv.Atoi(r.FormValue("p"))
+				pageOf(min(n, 3))(rw, r)
+			})
+			o := w.crawl(crawl.Config{Next: []string{"p=+1"}, Rows: []string{rows}, IgnoreRobots: true}, "a.test/?p=1")
+			equal(t, "pages of "+rows, o.Records, 3)
 		})
 	}
 }

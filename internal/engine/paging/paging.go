@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,6 +34,11 @@ type step struct {
 	cursor *extract.Selector
 	by     int64
 }
+
+var (
+	filter  = regexp.MustCompile(`(?s)\[\s*\?.*`)             // of a JSONPath, and all that follows it
+	lastRow = regexp.MustCompile(`\[\s*-1\b|last\(\)|:last-`) // in JSONPath, XPath or CSS
+)
 
 // New returns a pager for the lists at the start URLs, or nil if there are no steps. A step is
 // NAME=SELECTOR or NAME=+N. Those selectors of rows that match on a list's first page find its rows.
@@ -60,10 +66,13 @@ func New(steps, rows, starts []string) (*Pager, error) {
 		if err != nil {
 			return nil, fmt.Errorf("is given rows with a bad %w", err)
 		}
-		// A page that a filter leaves empty is not the end.
-		if !selector.IsJSONPath() || !strings.Contains(source, "?") {
-			p.rows = append(p.rows, selector)
+		// A page that a filter leaves empty is not the end, so the rows are all that it chooses from.
+		if selector.IsJSONPath() {
+			if unfiltered, err := extract.Compile(filter.ReplaceAllString(source, "[*]")); err == nil {
+				selector = unfiltered
+			}
 		}
+		p.rows = append(p.rows, selector)
 	}
 	for _, u := range starts {
 		p.lists[p.shape(u)] = true
@@ -124,10 +133,10 @@ func (p *Pager) After(t *task.Task, d *extract.Document) (Turn, error) {
 }
 
 // Missing returns what follows a later page that has answered with this status, and no page. If it
-// reports false, the list breaks off: only a number can run past the end, while a cursor was given to us.
+// reports false, the list breaks off: a number or the last row's key can run past the end, but a cursor promised a page.
 func (p *Pager) Missing(t *task.Task, status int, redirected bool) (Turn, bool) {
-	counts := !slices.ContainsFunc(p.steps, func(s step) bool { return s.cursor != nil })
-	if t.Paging.Page > 0 && counts && (redirected || status == http.StatusBadRequest || status == http.StatusNotFound) {
+	promised := slices.ContainsFunc(p.steps, func(s step) bool { return s.cursor != nil && !lastRow.MatchString(s.cursor.String()) })
+	if t.Paging.Page > 0 && !promised && (redirected || status == http.StatusBadRequest || status == http.StatusNotFound) {
 		return p.pastEnd(t), true
 	}
 	return Turn{}, false

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -38,7 +39,11 @@ func (p *Pager) chooseRows(d *extract.Document, isJSON bool) (rows []string) {
 // maxEnvelope is how many objects deep a list's array is looked for.
 const maxEnvelope = 8
 
+// rowNames are what APIs call their rows. Facets and related objects may be larger, and the same on every page.
+var rowNames = []string{"data", "docs", "edges", "entries", "hits", "items", "nodes", "records", "results", "rows", "value"}
+
 // largestArray returns a JSONPath for the items of the largest array that lies in no other, and its size.
+// One that is called as rows are counts as larger than the rest.
 func largestArray(value json.RawMessage, at string, depth int) (path string, size int) {
 	var members map[string]json.RawMessage
 	if value[0] == '[' {
@@ -48,7 +53,11 @@ func largestArray(value json.RawMessage, at string, depth int) (path string, siz
 	}
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		quoted, _ := json.Marshal(name) // a string cannot fail
-		if inner, n := largestArray(members[name], at+"["+string(quoted)+"]", depth+1); n > size && (depth > 0 || name != "errors") {
+		inner, n := largestArray(members[name], at+"["+string(quoted)+"]", depth+1)
+		if members[name][0] == '[' && n > len("[]") && slices.Contains(rowNames, strings.ToLower(name)) {
+			n += math.MaxInt / 2
+		}
+		if n > size && (depth > 0 || name != "errors") {
 			path, size = inner, n
 		}
 	}
@@ -63,11 +72,9 @@ func (p *Pager) digest(d *extract.Document, at *task.Paging) (digest uint64, fou
 		if err != nil {
 			continue // only a path of ours, with an overlong name
 		}
-		for m := range d.Matches(selector, extract.Match{}) {
-			found = true
-			_, _ = h.WriteString(d.Value(m).Text + "\x00")
-			hashLinks(&h, m.Node)
-		}
+		rows := slices.Collect(d.Matches(selector, extract.Match{}))
+		found = found || len(rows) > 0
+		hashRows(&h, d, rows)
 	}
 	if at.Rows != nil {
 		return h.Sum64(), found
@@ -100,6 +107,23 @@ func (p *Pager) content(n *html.Node, text, links []byte) ([]byte, []byte) {
 }
 
 var digits = regexp.MustCompile(`\d+`)
+
+// hashRows adds the text and links of rows. If those do not tell them apart, as when only an ID in a query does, it adds their markup.
+func hashRows(h *xxh3.Hasher, d *extract.Document, rows []extract.Match) {
+	sums := map[uint64]bool{}
+	for _, m := range rows {
+		var row xxh3.Hasher
+		_, _ = row.WriteString(d.Value(m).Text)
+		hashLinks(&row, m.Node)
+		sums[row.Sum64()] = true
+		_, _ = fmt.Fprintln(h, row.Sum64())
+	}
+	for _, m := range rows {
+		if 2*len(sums) <= len(rows) && m.Node != nil {
+			_, _ = h.WriteString(extract.HTML(m.Node))
+		}
+	}
+}
 
 // hashLinks adds where a row's links and images lead, but not their queries, which may name the page that they are on.
 func hashLinks(h *xxh3.Hasher, row *html.Node) {
