@@ -26,8 +26,8 @@ const OBSERVED = {childList: true, characterData: true, subtree: true};
 
 /** @type {WeakMap<Node, Part>} the last copy of each element that has not changed since */
 const copies = new WeakMap();
-/** @type {WeakSet<Node>} */
-const everShown = new WeakSet();
+/** @type {WeakMap<Node, Element>} the copy of each element from when it was last shown */
+const everShown = new WeakMap();
 /** @type {Document | undefined} runs no script and loads nothing */
 let inert;
 let revealed = 0; // how many elements that were hidden have been shown
@@ -111,11 +111,17 @@ function markStyle(element, copy, box) {
     if (!everShown.has(element)) {
       copy.setAttribute('data-unshown', '');
       hidden.add(element);
+    } else { // as a pager hides the rows of its other pages
+      for (const name of ['class', 'style', 'hidden', 'aria-hidden']) {
+        const value = everShown.get(element).getAttribute(name);
+        if (value === null) copy.removeAttribute(name);
+        else copy.setAttribute(name, value);
+      }
     }
     return false;
   }
   if (hidden.delete(element)) revealed++;
-  everShown.add(element);
+  everShown.set(element, copy);
   if (style.textDecorationLine.includes('line-through') && !/^(s|del|strike)$/.test(element.localName)) copy.setAttribute('data-struck', '');
   return true;
 }

@@ -53,7 +53,17 @@ func TestRecycledRowsAreKept(t *testing.T) {
 	lists := map[string]string{
 		"/redrawn": `root.style = tall; (onscroll = () => root.innerHTML = inView().map(n => placed(n)).join(''))()`,
 		"/drifting": `root.style = tall;
-			(onscroll = () => root.innerHTML = inView().slice(scrollY && 1).map(n => placed(n).replace(/top:\d+/, 'top:' + (n * 100 - scrollY / 16))).join(''))()`,
+			(onscroll = () => root.innerHTML = inView().slice(scrollY && 1).map(n => placed(n).replace(/top:\d+/, 'top:' + (n * 100 - scrollY / 2))).join(''))()`,
+		"/rewritten": `show(placed(0).repeat(20).replaceAll('absolute', 'static'));
+			(onscroll = () => [...root.children].forEach((row, n) => row.firstChild.firstChild.data = 'row ' + (scrollY > 900 ? n + 20 : n)))()`,
+		"/pinned": `root.style = tall; show('<div style="position:sticky;top:0"><table><tbody id=body></table></div>');
+			(onscroll = () => {
+				const rows = inView();
+				while (body.rows.length > rows.length) body.deleteRow(-1);
+				rows.forEach((n, i) => Object.assign(body.rows[i] ?? body.insertRow(), {className: 'row', innerHTML: '<td>row ' + n + '<td> Buy'}));
+			})()`,
+		"/updated": `show('<div class=row style="height:100px"><b></b> Buy<i></i><i></i></div>'.repeat(40));
+			(onscroll = () => [...root.children].forEach((row, n) => ['row ' + n, n + '.' + scrollY, n + '+' + scrollY].forEach((text, i) => row.children[i].textContent = text)))()`,
 		"/pooled": `root.style = tall; root.innerHTML = placed(0).repeat(16);
 			(onscroll = () => {
 				for (const spare of root.children) spare.style.top = '-9999px';
@@ -112,21 +122,32 @@ func TestRowsOfAPagerAreKept(t *testing.T) {
 		"/circle":   `pages(() => root.innerHTML = rows(card), () => page = (page + 1) % 3)`,
 		"/table":    `pages(() => root.innerHTML = '<table><tr><th>Name<th>Action' + rows(n => '<tr class=row><td>row ' + n + '<td>Buy'))`,
 		"/in-place": `show(rows(card)); pages(() => [...root.children].forEach((row, i) => page * 3 + i < 7 ? row.firstChild.firstChild.data = 'row ' + (page * 3 + i) : row.remove()))`,
-		"/single":   `pages(() => root.innerHTML = card(page), () => page = Math.min(page + 1, 6))`,
-		"/more":     `pages(() => root.innerHTML = '<div>Showing ' + page + '</div><div>' + rows(card, 0) + '</div>')`,
-		"/hidden":   `show([0, 1, 2, 3, 4, 5, 6].map(card).join('')); pages(() => [...root.children].forEach((row, n) => row.style.display = Math.floor(n / 3) === page ? '' : 'none'))`,
+		"/cells": `show('<table>' + rows(n => '<tr class=row><td>-<td>Buy'));
+			pages(() => root.querySelectorAll('tr').forEach((row, i) => page * 3 + i < 7 ? row.cells[0].firstChild.data = 'row ' + (page * 3 + i) : row.remove()))`,
+		"/overlapping": `pages(() => root.innerHTML = rows(card, Math.max(page * 3 - 1, 0)))`,
+		"/featured":    `pages(() => root.innerHTML = card(0) + rows(card, page * 3 || 1))`,
+		"/single":      `pages(() => root.innerHTML = card(page), () => page = Math.min(page + 1, 6))`,
+		"/more":        `pages(() => root.innerHTML = '<div>Showing ' + page + '</div><div>' + rows(card, 0) + '</div>')`,
+		"/hidden":      `show([0, 1, 2, 3, 4, 5, 6].map(card).join('')); pages(() => [...root.children].forEach((row, n) => row.style.display = Math.floor(n / 3) === page ? '' : 'none'))`,
 	}
 	var paths []string
 	for path, script := range pagers {
 		s.app(path, pager+script)
 		paths = append(paths, path)
 	}
-	r := s.crawl(b, crawl.Config{NoFollow: true}, paths...)
+	const listed = `const list = all => pages(() => root.innerHTML = '<table>' + all[page].map(n => '<tr><td>row ' + [...n].join('<td>row ')).join(''));`
+	s.app("/twins", pager+listed+`list([['0', '9', '1'], ['2', '3', '9'], ['4', '0', '5']])`)
+	s.app("/recombined", pager+listed+`list([['12', '34'], ['21', '14'], ['32', '43']])`)
+	r := s.crawl(b, crawl.Config{NoFollow: true}, append(paths, "/twins", "/recombined")...)
+	r.hasRows("/twins", []int{0, 9, 1, 2, 3, 9, 4, 0, 5})
+	r.hasRows("/recombined", []int{1, 2, 3, 4, 2, 1, 1, 4, 3, 2, 4, 3})
 	for _, path := range paths {
 		r.hasRows(path, upTo(7))
 		r.has(path, 7, `class="row"`)
 		r.has(path, 7, "Buy")
-		r.has(path, 0, "data-unshown")
+		if got := strings.Count(r.markdown[path], "Buy"); got != 7 {
+			t.Errorf("%s has %d rows in its Markdown, want 7", path, got)
+		}
 		for _, once := range []string{"Title", "Next", `id="clock"`} {
 			r.has(path, 1, once)
 		}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -94,15 +95,16 @@ func (s *site) wantAsked(times int, paths ...string) {
 // An outcome is a finished crawl. Its pages are by path, and without their scripts.
 type outcome struct {
 	crawl.Summary
-	t       *testing.T
-	records map[string]crawl.Record
-	pages   map[string]string
+	t        *testing.T
+	records  map[string]crawl.Record
+	pages    map[string]string
+	markdown map[string]string // of their bodies
 }
 
 // crawl runs with one request in flight.
 func (s *site) crawl(b *Browser, cfg crawl.Config, paths ...string) *outcome {
 	s.t.Helper()
-	r := &outcome{t: s.t, records: map[string]crawl.Record{}, pages: map[string]string{}}
+	r := &outcome{t: s.t, records: map[string]crawl.Record{}, pages: map[string]string{}, markdown: map[string]string{}}
 	for _, path := range paths {
 		cfg.Start = append(cfg.Start, s.URL+path)
 	}
@@ -111,11 +113,19 @@ func (s *site) crawl(b *Browser, cfg crawl.Config, paths ...string) *outcome {
 	cfg.OnPage = func(p *crawl.Page) error {
 		page, _, _ := strings.Cut(string(p.Body), "<script>")
 		p.Emit(page)
+		if body, _ := p.Select("body::html"); len(body) > 0 && strings.Contains(body[0].Text(), "data-") {
+			s.t.Errorf("%s shows a mark of ours: %.500s", p.URL, body[0].Text())
+		}
+		if body, _ := p.Select("body::markdown"); len(body) > 0 {
+			p.Emit(body[0].Text())
+		}
 		return nil
 	}
 	cfg.OnRecord = func(record crawl.Record) error {
 		path := strings.TrimPrefix(record.URL, s.URL)
-		r.records[path], r.pages[path] = record, fmt.Sprint(record.Items...)
+		r.records[path] = record
+		items := slices.Concat(record.Items, []any{"", ""})
+		r.pages[path], r.markdown[path] = fmt.Sprint(items[0]), fmt.Sprint(items[1])
 		return nil
 	}
 	crawler, err := crawl.New(cfg)

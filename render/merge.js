@@ -9,10 +9,15 @@
 /**
  * @typedef {object} Change
  * @property {(old: Part[], fresh: Part[]) => Map<Part, Part>} match pairs the parts that are the same
- * @property {(part: Part, old: Part[], fresh: Part[], leads: boolean) => Part | 'gone' | undefined} fate gives, for one of the
- *   old parts that have no match, its later state among the fresh ones that have none; undefined drops it.
- *   leads says that it came before all the parts of its shape that remain.
+ * @property {(old: Part[], left: Part[], come: Part[]) => Fate} fates is given the old parts, those of them that have no match,
+ *   and the fresh ones that have none
  * @property {(part: Part) => Change} within
+ */
+
+/**
+ * A Fate gives the later state of an old part that has no match; undefined drops it.
+ * leads says that it came before all the parts of its shape that remain.
+ * @typedef {(part: Part, leads: boolean) => Part | 'gone' | undefined} Fate
  */
 
 /** @type {WeakSet<Node>} elements whose text changes by itself */
@@ -29,6 +34,8 @@ function contentOf(part) {
   return part.content = (address ? [address] : []).concat(parts.flatMap(contentOf));
 }
 
+/** Leaves out images, which are often swapped for sharper ones. @param {Part} part @returns {string[]} */
+const textsOf = part => part.copy.nodeType === TEXT ? contentOf(part) : matters(part) ? (part.live ?? part).parts.flatMap(textsOf) : [];
 /** @param {Part} part @returns {string} */
 const keyOf = part => part.key ??= contentOf(part).join('\0');
 /** @param {Part} part @returns {boolean} */
@@ -77,6 +84,7 @@ function merge(old, fresh, change) {
   const before = old.parts.some(part => part.gone) ? old.parts : asShown(old.parts), after = asShown(fresh.parts);
   const all = after.filter(matters), pairs = change.match(before.filter(matters), all), taken = new Set(pairs.values());
   const left = before.filter(part => matters(part) && !pairs.has(part)), come = all.filter(part => !taken.has(part));
+  const fateOf = change.fates(before.filter(matters), left, come);
 
   /** @type {Part[]} */
   const kept = [];
@@ -85,7 +93,7 @@ function merge(old, fresh, change) {
   for (const part of before) {
     const space = part.copy.nodeType === TEXT && !matters(part) && kept.at(-1)?.gone; // it may part two words
     const leads = (first = all.find(other => alike(part, other))) => taken.has(first) && !merged.has(first);
-    const fate = pairs.get(part) ?? (part.gone || space ? 'gone' : matters(part) && change.fate(part, left, come, leads()));
+    const fate = pairs.get(part) ?? (part.gone || space ? 'gone' : matters(part) && fateOf(part, leads()));
     if (fate === 'gone') {
       kept.push(part.gone ? part : {...part, gone: true});
     } else if (fate) {
@@ -124,18 +132,43 @@ function interleave(kept, fresh, merged) {
 }
 
 /**
- * After a scroll, what has left by the top is kept. What has changed in its place, as a placeholder does, is not.
+ * After a scroll, what has left by the top is kept. What has changed in its place, as a placeholder does,
+ * is not, unless its whole list has been rewritten.
  * @param {number} edge the top of what is in view
+ * @param {boolean} [pinned] the parts lie in an element that stays in view
  * @returns {Change}
  */
-function scrolled(edge) {
+function scrolled(edge, pinned = false) {
   const SLACK = 2; // pixels
   /** @type {(a: Part, b: Part) => boolean} */
   const samePlace = (a, b) => Math.abs(a.top - b.top) < (a.bottom - a.top) / 2 && Math.abs(a.left - b.left) <= (a.right - a.left) / 2;
   /** @type {(a: Part, b: Part) => boolean} */
   const overlap = (a, b) => Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > SLACK && Math.min(a.right, b.right) - Math.max(a.left, b.left) > SLACK;
+  /** @type {(part: Part, siblings: Part[]) => boolean} */
+  const isRow = (part, siblings) => siblings.some(other => alike(part, other) && Math.abs(part.top - other.top) > SLACK);
+
+  /**
+   * Returns the shapes of the rows that others have replaced where they stood. A placeholder is filled before it is
+   * passed, and a row that is brought up to date keeps some text of its own.
+   * @param {Part[]} old @param {Part[]} left @param {Part[]} come @returns {Set<string>}
+   */
+  function rewritten(old, left, come) {
+    const FEWEST = 3; // fewer may be the figures on one card
+    const rows = left.filter(part => !part.gone && !part.live);
+    const passed = rows.filter(part => part.top < edge && come.some(other => alike(part, other) && overlap(part, other)));
+    if (passed.length === 0) return new Set();
+    const times = Map.groupBy(old.filter(part => !part.gone).flatMap(textsOf), text => text), remaining = new Set(come.flatMap(textsOf));
+    const lost = new Set(rows.filter(part => {
+      const own = textsOf(part).filter(text => times.get(text).length === 1);
+      return own.length > 0 && !own.some(text => remaining.has(text));
+    }));
+    const byShape = Map.groupBy(lost, shapeOf);
+    return new Set(passed.filter(part => lost.has(part) && byShape.get(shapeOf(part)).length >= FEWEST && isRow(part, old)).map(shapeOf));
+  }
+
   return {
-    within: ({node, at}) => node.scrollTop && node !== document.scrollingElement ? scrolled(Math.max(edge, at) + node.scrollTop) : scrolled(edge),
+    within: ({node, at}) => node.scrollTop && node !== document.scrollingElement ?
+      scrolled(Math.max(edge, at) + node.scrollTop) : scrolled(edge, pinned || isPinned(node)),
     // A part may have been pushed along, but one that has passed another is a second row with the same text.
     match(old, fresh) {
       const pairs = pairEqual(new Map(), old, fresh, samePlace), fixed = new Set([...pairs].flat());
@@ -145,11 +178,13 @@ function scrolled(edge) {
       const afloat = (/** @type {Part} */ part) => !(part.top < edge) || unchanged.has(part) || isPinned(part.node);
       return pairEqual(pairs, old.filter(part => !part.gone), fresh, (a, b) => was.get(a) === is.get(b) || a.node === b.node && afloat(a));
     },
-    fate(part, _, come, leads) {
-      const self = come.find(other => other.node === part.node), drawn = !Number.isNaN(part.top);
-      if (self && (!drawn || part.live || overlap(part, self) || isPinned(part.node))) return self;
+    fates: (old, left, come, replaced = rewritten(old, left, come)) => (part, leads) => {
+      const self = come.find(other => other.node === part.node), drawn = !Number.isNaN(part.top), row = drawn && isRow(part, old);
+      if (row && !part.live && !isPinned(part.node) && (leads || replaced.has(shapeOf(part)))) return 'gone';
+      const follows = pinned && !row; // it has moved with the view, so its place says nothing
+      if (self && (!drawn || part.live || follows || overlap(part, self) || isPinned(part.node))) return self;
       const successor = come.find(other => other.copy.nodeName === part.copy.nodeName && overlap(part, other)) ??
-        (part.live && come.find(other => alike(part, other)));
+        ((part.live || follows) && come.find(other => alike(part, other)));
       return successor || (part.live || (part.top < edge || leads) && !isPinned(part.node) ? 'gone' : undefined);
     },
   };
@@ -196,21 +231,41 @@ function turned(oldPage, freshPage) {
     return others[shares.indexOf(Math.max(...shares))];
   }
 
+  /**
+   * Takes out of pairs the rows that only have the same content, in a list whose other rows are new. A row is the
+   * same one if it has kept its element or its place, or if the new page begins with the old one's last rows.
+   * @param {Map<Part, Part>} pairs @param {Part[]} present @param {Part[]} fresh @returns {Map<Part, Part>}
+   */
+  function withoutTwins(pairs, present, fresh) {
+    const earlier = new Map([...pairs].map(([a, b]) => [b, a])), lists = Map.groupBy(present, shapeOf);
+    for (const [shape, rows] of Map.groupBy(fresh.filter(part => part.copy.nodeType === ELEMENT), shapeOf)) {
+      const old = lists.get(shape) ?? [];
+      const moved = rows.filter((row, i) => !earlier.has(row) || ![old[i], old.at(i - rows.length)].includes(earlier.get(row)));
+      const shared = old.indexOf(earlier.get(moved[0])), overlaps = shared >= 0 && old.slice(shared).every(row => pairs.has(row));
+      const twins = moved.slice(overlaps ? old.length - shared : 0).filter(row => earlier.has(row) && earlier.get(row).node !== row.node);
+      if (2 * twins.length > moved.length || 2 * old.filter(row => !pairs.has(row) && hasLost(row)).length < old.length) continue;
+      for (const row of twins) pairs.delete(earlier.get(row));
+    }
+    return pairs;
+  }
+
   /** @type {Change} */
   const change = {
     within: () => change,
     match(old, fresh) {
       const present = old.filter(part => !part.gone);
-      return pairEqual(pairEqual(pairEqual(new Map(), present, fresh, (a, b) => a.node === b.node), present, fresh, () => true), old, fresh, () => true);
+      const pairs = pairEqual(pairEqual(new Map(), present, fresh, (a, b) => a.node === b.node), present, fresh, () => true);
+      return withoutTwins(pairEqual(pairs, old, fresh, () => true), present, fresh);
     },
-    fate(part, left, come) {
+    fates: (_, left, come) => part => {
       const successor = come.find(other => other.node === part.node) ?? likest(part, come.filter(other => alike(part, other))) ??
         likest(part, come.filter(other => other.copy.nodeName === part.copy.nodeName));
       const row = isRow(part, left.filter(hasLost)) ||
         Boolean(successor) && alike(part, successor) && isRow(successor, come.filter(other => !contentOf(other).some(isOwn)));
       if (!successor || part.copy.nodeType === TEXT) return part.live || hasLost(part) && (row || !pageGrown) ? 'gone' : undefined;
       const {lost, stayed, grown} = compare(part, successor);
-      if (part.copy.localName === 'body' || grown && (stayed > 0 || !row) || hasControl(part) && hasRows(part)) return successor;
+      const longer = contentOf(successor).length > contentOf(part).length;
+      if (part.copy.localName === 'body' || grown && (stayed > 0 && longer || !row) || hasControl(part) && hasRows(part)) return successor;
       if (row) return 'gone';
       if (pageGrown && !hasRows(part)) return successor;
       const whole = hasRows(part) ? stayed === 0 && left.length > 1 : lost >= stayed && !isWrapper(part);

@@ -187,7 +187,8 @@
    */
   async function watch(selector, brief) {
     let quiet = false, text = false, tick = 0;
-    for (let calm = 0; tick < WATCH_TICKS && !quiet; tick++) {
+    // With slow frames the ticks would add up to what passes for a hang.
+    for (let calm = 0, until = realNow() + LONGEST_TIMER; tick < WATCH_TICKS && !quiet && (calm > 0 || realNow() < until); tick++) {
       stirred = false;
       await Promise.all([sleep(TICK), calm === 0 && frame()]);
       text ||= hasText();
@@ -251,6 +252,10 @@
 
   /** @type {Set<string>} each text, link and image that has been gathered */
   const met = new Set();
+  /** @type {Set<string>} the content of the page before each click, since new rows may consist of old values */
+  const clickedAt = new Set();
+  /** @type {Part | undefined} */
+  let latest;
 
   /**
    * Adds what the page now shows to what it has shown.
@@ -261,7 +266,9 @@
   function gather(selector, clicked) {
     const known = met.size + revealed, size = gathered ? contentOf(gathered).length : 0, page = copyWithControls(selector);
     for (const text of contentOf(page)) met.add(text);
-    const novel = met.size + revealed > known || contentOf(page).length > size;
+    const rearranged = clicked && !clickedAt.add(keyOf(latest)).has(keyOf(page));
+    const novel = met.size + revealed > known || contentOf(page).length > size || rearranged;
+    latest = page;
     const jumped = moved.some(({box, top}) => !box.isConnected || box.scrollTop < top - box.clientHeight / 2);
     // A click that brings nothing new may have led back to the first page.
     if (!gathered) gathered = page;

@@ -253,11 +253,14 @@ func TestCopySaysWhatIsShown(t *testing.T) {
 	b, s := browserWith(t, Config{}), newSite(t)
 	s.serve("/{$}", "text/html", `<!doctype html><meta http-equiv=Content-Type content="text/html; charset=iso-8859-1">
 		<style>.off { display: none } .was { text-decoration: line-through } .later { visibility: hidden; margin-top: 200vh }</style>
-		<p>caf`+"\xe9"+`<div class=off><p>closed</div><b class=was>18</b><p class=later>fades in</p><template><i>inert</i></template><script>1</script>`)
+		<p>caf`+"\xe9"+`<div class=off><p>closed</div><span class=was>18</span><p class=later>fades in</p><template><i>inert</i></template><script>1</script>`)
 	r := s.crawl(b, crawl.Config{RenderAll: true}, "/")
-	r.shows("/", `<head><meta charset="utf-8">`, "café", `<div class="off" data-unshown=""><p>closed`, `<b class="was" data-struck="">`,
+	r.shows("/", `<head><meta charset="utf-8">`, "café", `<div class="off"><p>closed`, `<span class="was">`,
 		`<p class="later">`, "<template><i>inert</i></template>")
 	r.has("/", 0, "8859")
+	if text := r.markdown["/"]; !strings.Contains(text, "~~18~~") || strings.Contains(text, "closed") {
+		t.Errorf("the Markdown is %q, want 18 struck out and nothing closed", text)
+	}
 }
 
 func TestRoutesShareShellAndScripts(t *testing.T) {

@@ -87,5 +87,10 @@ func Attr(n *html.Node, name string) (string, bool) {
 func HTML(n *html.Node) string {
 	var markup strings.Builder
 	_ = html.Render(&markup, n) // it fails only on a failing writer or a tree that no parser builds
-	return markup.String()
+	return Unmarked(markup.String())
 }
+
+var marks = strings.NewReplacer(` data-unshown=""`, "", ` data-struck=""`, "")
+
+// Unmarked returns markup without the attributes in which a rendering tells Markdown what was hidden or struck out.
+func Unmarked(markup string) string { return marks.Replace(markup) }

@@ -33,6 +33,7 @@ type Page struct {
 
 	reader    *Reader
 	lease     *budget.Lease
+	marked    []byte // Body with a rendering's marks, which the tree keeps
 	tree      *html.Node
 	document  *extract.Document
 	canonical string // with Dedupe
@@ -47,8 +48,12 @@ func (p *Page) Tree() (*html.Node, error) {
 	switch {
 	case p.tree != nil:
 	case p.IsHTML:
+		markup := p.Body
+		if p.marked != nil {
+			markup = p.marked
+		}
 		if err = p.MakeRoom(); err == nil {
-			p.tree, err = extract.Parse(p.Body)
+			p.tree, err = extract.Parse(markup)
 		}
 	default:
 		p.tree = &html.Node{Type: html.DocumentNode}

@@ -182,8 +182,10 @@ func (r *Reader) Read(t *task.Task, a *task.Answer, earlier *history.Entry) erro
 	if err := r.parse(t, page); err != nil {
 		return err
 	}
+	compared := body
 	if t.Rendered {
-		body = page.Body
+		page.marked, page.Body = page.Body, []byte(extract.Unmarked(string(page.Body)))
+		compared, body = page.marked, page.Body
 	}
 	r.record, r.notes.Record = &page.Record, &page.Record
 	if r.notes.PastEnd = r.turnPage(t, page); r.notes.PastEnd {
@@ -192,7 +194,7 @@ func (r *Reader) Read(t *task.Task, a *task.Answer, earlier *history.Entry) erro
 	if page.Err != nil {
 		page.Result = result.Broken
 	}
-	if r.hashBody(a, body); !r.History.Admit(t, earlier, &r.notes) {
+	if r.hashBody(a, compared); !r.History.Admit(t, earlier, &r.notes) {
 		return nil
 	}
 	if r.notes.Copy = a.Streamed == nil && r.isCopy(t, earlier, page); r.notes.Copy {
