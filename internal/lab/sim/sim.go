@@ -182,7 +182,7 @@ func (r *run) send(grant *schedule.Grant) {
 	f := r.flights.new()
 	f.host, f.permit, f.page = h, grant.Permit, h.take()
 	tries := &f.page.tries
-	tries.Crawling, tries.MaxRefusals, tries.Patience = true, maxRefusals, cmp.Or(r.Throttle.Settings.MaxWait, defaultMaxWait)
+	tries.Crawling, tries.MaxRefusals, tries.Patience = true, maxRefusals, cmp.Or(r.Throttle.MaxWait, defaultMaxWait)
 	if !tries.Control {
 		tries.Retries = r.Retries
 	}
