@@ -149,7 +149,7 @@ func TestPagesClosedToTheAccountCostFewSignIns(t *testing.T) {
 	})
 }
 
-func TestPagesClosedToALiveSessionLeaveTheCrawlComplete(t *testing.T) {
+func TestAPageClosedToALiveSessionIsAGap(t *testing.T) {
 	for name, cfg := range map[string]crawl.Config{"login": {Login: ann}, "cookies": {Cookies: []*http.Cookie{{Domain: "a.test", Name: "sid", Value: "given"}}}} {
 		t.Run(name, func(t *testing.T) {
 			inWeb(t, func(t *testing.T, w *web) {
@@ -159,12 +159,12 @@ func TestPagesClosedToALiveSessionLeaveTheCrawlComplete(t *testing.T) {
 					o := w.crawl(cfg, "a.test/")
 					equal(t, "private pages", o.titled("doc"), 5)
 					equal(t, "the closed page", o.records["a.test/missing"].Result, crawl.SignedOut)
-					if equal(t, "gaps", len(o.Incomplete), 0); cfg.Refresh {
+					if equal(t, "gaps", o.Incomplete[crawl.GapSignedOut], 1); cfg.Refresh {
 						break
 					}
 				}
 				w.on("a.test/doc/2", redirect("/login"))
-				equal(t, "pages that it once had", w.crawl(cfg, "a.test/").Incomplete[crawl.GapSignedOut], 1)
+				equal(t, "with a page that it once had", w.crawl(cfg, "a.test/").Incomplete[crawl.GapSignedOut], 2)
 			})
 		})
 	}

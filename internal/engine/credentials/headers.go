@@ -35,14 +35,10 @@ func (k *Keeper) trust(start string, user *url.Userinfo) {
 // byBrowser reports whether t is a page's request, whose cookies are the browser's to choose and to accept.
 func byBrowser(t *task.Task) bool { return t.Kind == task.Errand && !t.SignsIn() }
 
-func asStranger(t *task.Task) bool { return t.SignsIn() && t.Waiter.Stranger }
-
 // Fields adds to fields all that t's present request may carry. It is called at the moment of sending.
 func (k *Keeper) Fields(fields []fetch.Field, t *task.Task) []fetch.Field {
 	u := weburl.WithoutRoute(t.URL)
-	if asStranger(t) {
-		return fields
-	} else if postsPassword(t) { // now, since the answer may come after other requests have left
+	if postsPassword(t) { // now, since the answer may come after other requests have left
 		k.notePosted(u)
 	}
 	if !byBrowser(t) || k.speaksForUser(t.Waiter.Initiator, u) {
@@ -104,7 +100,7 @@ func (k *Keeper) Store(t *task.Task, header http.Header) {
 	if postsForm(t) && len(header["Set-Cookie"]) > 0 {
 		k.notePosted(t.URL)
 	}
-	if !byBrowser(t) && !asStranger(t) {
+	if !byBrowser(t) {
 		k.store(weburl.WithoutRoute(t.URL), header)
 	}
 }

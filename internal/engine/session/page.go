@@ -83,14 +83,13 @@ func (g *Guard) isInPlace(p *page) bool {
 type manner uint8
 
 const (
-	asCrawl    manner = iota
-	asUser            // for a page that the user has named, so robots.txt is not asked
-	asStranger        // without credentials
+	asCrawl manner = iota
+	asUser         // for a page that the user has named, so robots.txt is not asked
 )
 
 // send makes one request through the scheduler.
 func (g *Guard) send(u string, own *task.Request, how manner) (*http.Response, error) {
-	state, waiter := task.New, &task.Waiter{Ctx: g.Ctx, SignIn: true, Stranger: how == asStranger, Done: make(chan struct{})}
+	state, waiter := task.New, &task.Waiter{Ctx: g.Ctx, SignIn: true, Done: make(chan struct{})}
 	if how == asUser {
 		state = task.Cleared
 	}
@@ -149,7 +148,7 @@ func (g *Guard) mayPeek(u string) bool {
 }
 
 // peek reads a page of the crawl's own once more, for no record.
-func (g *Guard) peek(u string, how manner) (*page, error) {
-	p, _, err := g.open(weburl.WithoutRoute(u), nil, how, func(target string, _ *task.Request) bool { return g.mayPeek(target) })
+func (g *Guard) peek(u string) (*page, error) {
+	p, _, err := g.open(weburl.WithoutRoute(u), nil, asCrawl, func(target string, _ *task.Request) bool { return g.mayPeek(target) })
 	return p, err
 }

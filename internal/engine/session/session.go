@@ -220,8 +220,6 @@ func (g *Guard) Review(t *task.Task, a *task.Answer, next task.Next) task.Next {
 			if again, ok := g.renew(t, true); ok {
 				return again
 			}
-		case found == goesOn && !t.Start && t.Left == "" && g.isTelling(t):
-			return task.EndAs(result.SignedOut, errClosed)
 		case g.signsInAt(t) && !g.isCredible():
 			g.Fail(g.failure(errRefused))
 		}
@@ -233,11 +231,8 @@ func (g *Guard) Review(t *task.Task, a *task.Answer, next task.Next) task.Next {
 	return task.EndAs(result.SignedOut, errMembersOnly)
 }
 
-// These are not ErrSignedOut: a crawl is complete without the pages that it never had a right to.
-var (
-	errMembersOnly = errors.New("it leads to a sign-in form")
-	errClosed      = errors.New("it leads to a sign-in form though the session is alive, so it is closed to this account")
-)
+// errMembersOnly is not ErrSignedOut: a crawl without credentials is complete without such pages.
+var errMembersOnly = errors.New("it leads to a sign-in form")
 
 // signsInAt reports whether the crawl's Login is for t's site.
 func (g *Guard) signsInAt(t *task.Task) bool {
@@ -263,7 +258,7 @@ func (g *Guard) leadsToForm(t *task.Task, a *task.Answer) (is bool) {
 	g.inTurn(t, func() {
 		var known bool
 		if is, known = g.recall(t.URL); !known {
-			p, err := g.peek(t.URL, asCrawl)
+			p, err := g.peek(t.URL)
 			if is = err == nil && p.isSignIn(); err == nil || errors.Is(err, result.ErrDisallowed) {
 				g.remember(t.URL, is)
 			}

@@ -25,8 +25,6 @@ type witness struct {
 	served  string // failing that, the latest page that was served, which may be private
 	hasBox  bool   // pages with content have a form for signing in, so a form alone says nothing
 
-	telling *bool // see isTelling; nil until a stranger has asked. The guard's turn covers it.
-
 	checks      int     // begun so far
 	settled     int     // the number of the last that has ended
 	found       finding // by that one
@@ -97,7 +95,7 @@ func (g *Guard) ask(t *task.Task, a *task.Answer) (found finding) {
 		}
 		g.mu.Unlock()
 		if stale {
-			found = g.testify(u, mustOffer, asCrawl)
+			found = g.testify(u, mustOffer)
 		}
 		g.mu.Lock()
 		defer g.mu.Unlock()
@@ -112,8 +110,8 @@ func (g *Guard) ask(t *task.Task, a *task.Answer) (found finding) {
 }
 
 // testify requests a witness. mustOffer says that it has offered to sign out.
-func (g *Guard) testify(u string, mustOffer bool, how manner) finding {
-	switch p, err := g.peek(u, how); {
+func (g *Guard) testify(u string, mustOffer bool) finding {
+	switch p, err := g.peek(u); {
 	case err != nil:
 	case p.offer == toSignOut:
 		return goesOn
@@ -121,19 +119,4 @@ func (g *Guard) testify(u string, mustOffer bool, how manner) finding {
 		return hasEnded
 	}
 	return unknown
-}
-
-// isTelling reports whether the witness of t's site tells a member from a stranger. Some pages offer anyone to sign out.
-func (g *Guard) isTelling(t *task.Task) (is bool) {
-	g.inTurn(t, func() {
-		g.mu.Lock()
-		w := g.witnessAt(t.FirstURL())
-		u := w.signOut
-		g.mu.Unlock()
-		if u != "" && w.telling == nil {
-			w.telling = new(g.testify(u, true, asStranger) == hasEnded)
-		}
-		is = u != "" && *w.telling
-	})
-	return is
 }

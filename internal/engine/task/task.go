@@ -104,7 +104,6 @@ type Waiter struct {
 	Cookies   string          // those that the browser has chosen
 	Initiator string          // the origin of the document that asks; "" or "null" if it is unknown
 	SignIn    bool            // the crawl itself asks, to sign in: its jar applies, and nothing is archived
-	Stranger  bool            // with SignIn: it carries no credentials, and its cookies are not kept
 	Done      chan struct{}
 	Response  *http.Response
 	Err       error
