@@ -36,7 +36,7 @@ const (
 	verySlowExcuse = 0.5
 	// A long crawl does lasting harm if it errs, so from standingAfter to twice that the odds fall to standingOdds.
 	standingAfter = 60.0
-	standingOdds  = 0.3
+	standingOdds  = 0.2
 )
 
 // What is expected of a server before it has been seen.

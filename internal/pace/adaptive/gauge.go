@@ -110,7 +110,7 @@ func (g *gauge) settle(s *sample) (own *spell) {
 }
 
 // add takes a success. It returns its latency within bounds, and whether it may have met a queue of our making.
-func (g *gauge) add(s *sample) (latency float64, crowded bool) {
+func (g *gauge) add(s *sample, byKind bool) (latency float64, crowded bool) {
 	own := g.settle(s)
 	if g.cache.add(s); s.cached {
 		return 0, false
@@ -127,11 +127,14 @@ func (g *gauge) add(s *sample) (latency float64, crowded bool) {
 	if g.cache.suspects(latency) {
 		return latency, false
 	}
-	kind := g.pages.find(s.path)
-	if own.mix[kind]++; !own.step.isHigh() {
-		g.pages.kinds[kind].add(latency)
-	} else {
+	if own.step.isHigh() {
 		g.stream.addHeader(s.at, latency-g.calm.value)
+	}
+	if byKind {
+		kind := g.pages.find(s.path)
+		if own.mix[kind]++; !own.step.isHigh() {
+			g.pages.kinds[kind].add(latency)
+		}
 	}
 	if own.count == 0 {
 		own.firstSent = s.sent

@@ -92,16 +92,16 @@ func (p *pages) compare(mix *pageMix, usual, noise float64) (variance float64) {
 	for i := range mix {
 		total, lastTotal = total+float64(mix[i]), lastTotal+float64(p.last[i])
 	}
+	last := p.last
+	if p.last = *mix; total == 0 || lastTotal == 0 {
+		return 0
+	}
 	for i, k := range &p.kinds {
-		if lastTotal == 0 {
-			break
-		}
-		now, before := float64(mix[i])/total, float64(p.last[i])/lastTotal
+		now, before := float64(mix[i])/total, float64(last[i])/lastTotal
 		trust := float64(k.count) / (float64(k.count) + noise/kindSpread + tiny)
 		p.shift += (now - before) * trust * (float64(k.log) - usual)
 		// What chance alone would change in the mix is already part of the noise.
 		variance += max(square(now-before)-now/total-before/lastTotal, 0) * (1 - trust) * kindSpread
 	}
-	p.last = *mix
 	return variance
 }

@@ -52,7 +52,7 @@ func (w *window) open(first step, now, load, gap float64) {
 // observe takes a success. If limited, something else keeps the load below the window.
 func (w *window) observe(s *sample, limited bool) {
 	w.fadeGap(s.latency)
-	w.charge(w.gauge.add(s))
+	w.charge(w.gauge.add(s, !w.quick && !w.blind))
 	if w.now = s.at; w.quick || w.blind {
 		w.reach = min(w.reach+1, w.cap)
 	}
