@@ -27,13 +27,10 @@ func (c *cache) overlaps(s *sample) bool {
 	return s.sent < before && max(s.load, s.inFlight) > 1 && c.hits.value > commonHits
 }
 
-// suspects reports whether an answer looks like a hit of a cache that never says so.
+// suspects reports whether an answer that is no marked hit looks like one: unmarked, or stale.
 // Such an answer is no evidence that there is no queue, but it still counts as load.
 func (c *cache) suspects(latency float64) bool {
 	const floorCreep, memory = 1.002, 64 // the floor follows a server that has moved
-	if c.latency.count > 0 {
-		return false
-	}
 	if c.floor *= floorCreep; c.floor == 0 || latency < c.floor {
 		c.floor = latency
 	}
