@@ -85,7 +85,7 @@ func (w *worker) absorb(b *batch, r reply, sent time.Time) {
 	// in roughly the order in which they were found.
 	w.serial = max(w.serial, uint64(r.number(0))<<16)
 	w.counts = r.counts(1)
-	w.budget.spent, w.budget.promised = r.pages(1), int(r.number(7))
+	w.pageLimit.spent, w.pageLimit.promised = r.pages(1), int(r.number(7))
 	notes := r.list(3)
 	for i := range notes {
 		w.learn(notes.text(i))
@@ -119,7 +119,7 @@ func (w *worker) confirm(ops []*op, at time.Time) {
 		case opFinish:
 			w.unconfirmed--
 			if o.extra != notPage {
-				w.budget.written--
+				w.pageLimit.written--
 			}
 			delete(w.hosts[o.name].out, o.value)
 		case opRelease, opDefer:
@@ -181,7 +181,7 @@ func (w *worker) forget() {
 	}
 	w.outbox = append(again, orphans(w.outbox)...)
 	w.staged, w.shaky, w.unconfirmed, w.notesRead = nil, nil, 0, 0
-	w.budget.promised, w.budget.written = 0, 0
+	w.pageLimit.promised, w.pageLimit.written = 0, 0
 	clear(w.cache)
 	clear(w.hosts)
 	clear(w.taken)

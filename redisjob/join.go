@@ -53,7 +53,7 @@ func (j *Job) newWorker(scope frontier.Scope) *worker {
 		exchanged: make(chan struct{}),
 	}
 	maps.Copy(w.scope, scope)
-	w.budget.limit, _ = strconv.Atoi(scope[frontier.PageLimit]) // 0 if it is absent
+	w.pageLimit.limit, _ = strconv.Atoi(scope[frontier.PageLimit]) // 0 if it is absent
 	return w
 }
 
@@ -68,7 +68,7 @@ func (w *worker) join(ctx context.Context, mayCreate bool) error {
 	if err != nil {
 		return err
 	}
-	values, err := w.job.run(ctx, joinScript, w.nextID, w.id, scope, mayCreate, w.budget.limit, w.created.Load()).Slice()
+	values, err := w.job.run(ctx, joinScript, w.nextID, w.id, scope, mayCreate, w.pageLimit.limit, w.created.Load()).Slice()
 	if err != nil {
 		return err
 	}
@@ -86,7 +86,7 @@ func (w *worker) join(ctx context.Context, mayCreate bool) error {
 	w.began = time.Now().Add(-r.duration(3))
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.counts, w.budget.spent = r.counts(1), r.pages(1)
+	w.counts, w.pageLimit.spent = r.counts(1), r.pages(1)
 	return nil
 }
 

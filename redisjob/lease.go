@@ -31,13 +31,13 @@ type host struct {
 // difference lets the last requests end before another worker begins.
 const trustedLease = 7 * time.Second
 
-// A worker buffers about bufferBudget entries, shared between its hosts.
+// A worker buffers about totalBuffer entries, shared between its hosts.
 const (
-	bufferBudget = 40_000
-	maxBuffer    = 128
+	totalBuffer = 40_000
+	maxBuffer   = 128
 )
 
-func (w *worker) bufferSize() int { return min(maxBuffer, bufferBudget/max(1, len(w.hosts))) }
+func (w *worker) bufferSize() int { return min(maxBuffer, totalBuffer/max(1, len(w.hosts))) }
 
 func (h *host) leaving() bool { return h.surplus || h.deferred || h.released }
 
@@ -86,7 +86,7 @@ func (w *worker) tell(kind frontier.EventKind, h *host) {
 }
 
 func (w *worker) hasWork(h *host) bool {
-	return len(h.buffer) > 0 && !h.leaving() && w.unconfirmed < maxUnconfirmed && w.withinBudget()
+	return len(h.buffer) > 0 && !h.leaving() && w.unconfirmed < maxUnconfirmed && w.withinPageLimit()
 }
 
 func (w *worker) tellIfReady(h *host) {
@@ -100,7 +100,7 @@ func (w *worker) ready(key string) bool {
 	if h == nil || !w.checkLease() {
 		return false
 	}
-	if !h.refused && !w.withinBudget() {
+	if !h.refused && !w.withinPageLimit() {
 		notify(w.kick)
 	}
 	h.refused = !w.hasWork(h)

@@ -42,7 +42,7 @@ func (j *Job) Status(ctx context.Context) (Status, error) {
 		return Status{}, j.wrap(err)
 	}
 	r := reply(values)
-	counts, pages := r.counts(1), budget{limit: int(r.number(5)), spent: r.pages(1)}
+	counts, pages := r.counts(1), pageLimit{limit: int(r.number(5)), spent: r.pages(1)}
 	s := Status{
 		Created:  time.UnixMilli(r.number(0)),
 		Finished: counts.Finished,

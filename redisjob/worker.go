@@ -52,7 +52,7 @@ type worker struct {
 	unconfirmed int // finishes that are staged or in the outbox
 	checkpoints uint64
 	counts      frontier.Counts
-	budget      budget
+	pageLimit   pageLimit
 	news        frontier.Changes
 }
 
@@ -146,7 +146,7 @@ func (w *worker) Take(key string) (frontier.Request, bool, error) {
 	h.buffer = h.buffer[1:]
 	h.out[entry] = true
 	h.taken++
-	w.budget.recent++
+	w.pageLimit.recent++
 	w.tickets++
 	r.Ticket = w.tickets
 	w.taken[r.Ticket] = takenEntry{h, entry}
@@ -167,7 +167,7 @@ func (w *worker) Finish(r frontier.Request, links []frontier.Request) error {
 		if r.NotPage {
 			finish.extra = notPage
 		} else {
-			w.budget.written++
+			w.pageLimit.written++
 		}
 		w.staged = append(w.staged, finish)
 		w.unconfirmed++
@@ -231,7 +231,7 @@ func (w *worker) Done() bool {
 
 func (w *worker) done() bool {
 	adds := func(o *op) bool { return o.kind == opAdd }
-	return w.leased && (w.counts.Pending == 0 || w.budget.exhausted()) && !slices.ContainsFunc(w.outbox, adds)
+	return w.leased && (w.counts.Pending == 0 || w.pageLimit.exhausted()) && !slices.ContainsFunc(w.outbox, adds)
 }
 
 func (w *worker) Close() error {

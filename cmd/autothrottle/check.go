@@ -144,7 +144,7 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
 	case !o.quiet:
 		r.display.Println(allClear(summary.Records, result))
 	}
-	if err := r.judge(summary, nil); err != nil || !blind {
+	if err := r.exitError(summary, nil); err != nil || !blind {
 		return err
 	}
 	return exitStatus(exitIncomplete)

@@ -34,7 +34,7 @@ It obeys robots.txt and finds each host's pace by itself, so no flag is needed.
 
 A URL without a scheme means https. A DURATION is 250ms, 2m or a bare number of seconds.
 Exit codes: 0 finished, 1 no start URL could be fetched, output failed or --strict, 2 usage,
-3 incomplete (URLs left deferred, throttled, blocked or signed out, or --max-time), 130 Ctrl-C.`,
+3 incomplete (URLs deferred, throttled, blocked or signed out, a list cut, --max-time), 130 Ctrl-C.`,
 		Example: `  autothrottle crawl example.com > pages.jsonl
   autothrottle crawl example.com --each .book --field 'name=h3::text' -o books.csv
   autothrottle crawl docs.example.com --markdown --save docs
@@ -159,7 +159,7 @@ func (o *crawlOptions) run(cmd *cobra.Command, args []string) error {
 	if err == nil && o.strict && files.NoRows() {
 		err = errors.New("--strict: the selectors gave no row")
 	}
-	return r.judge(summary, err)
+	return r.exitError(summary, err)
 }
 
 func outputError(err error) error { return prefixed("output failed", err) }

@@ -69,8 +69,8 @@ func (r *run) crawl() (crawl.Summary, error) {
 	return summary, err
 }
 
-// judge returns the error that ends the command, once the summary has been shown.
-func (r *run) judge(s crawl.Summary, err error) error {
+// exitError returns the error that ends the command, once the summary has been shown.
+func (r *run) exitError(s crawl.Summary, err error) error {
 	if err == nil && r.strict && s.Unanswered > 0 {
 		return fmt.Errorf("--strict: %s left without an answer", progress.Plural(s.Unanswered, "URL"))
 	}

@@ -47,7 +47,7 @@ type Keeper struct {
 	signedInScope bool        // wherever the crawl's own hosts are
 	signedInSites sync.Map    // and to these, which may be outside the scope
 	signedOut     atomic.Bool
-	memory
+	storedSignIns
 }
 
 // New returns a keeper.

@@ -26,7 +26,7 @@ type Kind uint8
 const (
 	Queued  Kind = iota // a URL from the frontier, which ends in a record
 	Robots              // a site's robots.txt
-	Errand              // a request that a page in the browser waits for
+	Errand              // a request that a page in the browser, or a sign-in, waits for
 	Control             // a URL that was served, requested again to tell a ban from forbidden pages
 )
 

@@ -49,9 +49,6 @@ func (f Figures) Rate() float64 {
 	return float64(f.Pages) / f.Span.Seconds()
 }
 
-// RefusedShare is the share of requests that a limit turned away.
-func (f Figures) RefusedShare() float64 { return float64(f.Refused) / float64(max(f.Requests, 1)) }
-
 // Total returns the figures of the whole run.
 func (r *Result) Total() Figures { return r.Since(0) }
 

@@ -23,7 +23,8 @@ type signIns struct {
 	Witnesses map[string]string `json:"witnesses,omitzero"` // by site: a page that offered to sign out
 }
 
-type memory struct {
+// storedSignIns is the signIns of a Keeper, and whether the state has them yet.
+type storedSignIns struct {
 	mu       sync.Mutex
 	kept     signIns
 	unsaved  bool

@@ -3,9 +3,9 @@ package redisjob
 // notPage marks a finish that costs nothing of the page limit.
 const notPage = "0"
 
-// A budget is a worker's part of the job's page limit. Redis promises each
+// A pageLimit is a worker's part of the job's page limit. Redis promises each
 // page to one worker, which takes no request without a promise.
-type budget struct {
+type pageLimit struct {
 	limit    int // 0 if there is none
 	spent    int // by all workers, when Redis last said
 	promised int // to this worker: those in use, and spare ones
@@ -13,19 +13,19 @@ type budget struct {
 	recent   int // requests taken since the last batch
 }
 
-func (b *budget) exhausted() bool { return b.limit > 0 && b.spent >= b.limit }
+func (b *pageLimit) exhausted() bool { return b.limit > 0 && b.spent >= b.limit }
 
-func (w *worker) pagesInUse() int { return len(w.taken) + w.budget.written }
+func (w *worker) pagesInUse() int { return len(w.taken) + w.pageLimit.written }
 
-func (w *worker) withinBudget() bool {
-	return w.budget.limit == 0 || w.pagesInUse() < w.budget.promised
+func (w *worker) withinPageLimit() bool {
+	return w.pageLimit.limit == 0 || w.pagesInUse() < w.pageLimit.promised
 }
 
 // pagesWanted returns how many pages the worker asks to be promised, and gives
 // up any beyond that. Spare pages save waiting for Redis, but near the limit
 // a slow host should not sit on those that a fast one could use.
 func (w *worker) pagesWanted() int {
-	b := &w.budget
+	b := &w.pageLimit
 	if b.limit == 0 {
 		return 0
 	}
