@@ -39,6 +39,16 @@ func TestRefusalsUseNoRetries(t *testing.T) {
 	}
 }
 
+func TestTheBodyOfAnAPIsRefusalIsRead(t *testing.T) {
+	inWeb(t, func(t *testing.T, w *web) {
+		w.on("a.test/", reply(429, `{"error":{"details":[{"retryDelay":"20s"}]}}`, "Content-Type", "application/json"), page("home"))
+		w.on("b.test/", reply(429, `{"error":{"code":"insufficient_quota"}}`, "Content-Type", "application/json"))
+		w.crawl(crawl.Config{}, "a.test/", "b.test/").want("a.test/", crawl.Fetched, 200)
+		between(t, "gap", shortestGap(w.asked("a.test/")), 20*time.Second, 25*time.Second)
+		w.wantAsked("b.test/", 1)
+	})
+}
+
 func TestPagesThatAreAlwaysRefusedEndSoon(t *testing.T) {
 	for name, refusal := range map[string]http.HandlerFunc{
 		"429": status(429), "503": status(503), "Retry-After": status(429, "Retry-After", "1"),

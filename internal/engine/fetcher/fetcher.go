@@ -26,6 +26,9 @@ import (
 // archiveEncodings leaves out zstd, which replay tools do not decode.
 const archiveEncodings = "gzip, br"
 
+// A refusal's reason is looked for in this much of its body.
+const errorStart = 16 << 10
+
 // Options configure a [Fetcher].
 type Options struct {
 	task.Stopper
@@ -64,7 +67,7 @@ func New(o Options) *Fetcher {
 }
 
 // Send makes t's request, with the conditions of a refresh, and reads the answer's
-// header into a. It reports whether that alone shows a refusal.
+// header into a. It reports whether that alone shows a refusal, and all there is to know of it.
 func (f *Fetcher) Send(t *task.Task, conditions []fetch.Field, a *task.Answer) (refused bool) {
 	u, ctx := weburl.WithoutRoute(t.URL), f.Ctx
 	fields := append(a.Request.Header[:0], f.common...)
@@ -97,7 +100,12 @@ func (f *Fetcher) Send(t *task.Task, conditions []fetch.Field, a *task.Answer) (
 		return false
 	}
 	a.Outcome.Meaning = f.meaning(t, a)
-	return a.Outcome.Refused()
+	return a.Outcome.Refused() && !mayExplain(a)
+}
+
+// mayExplain reports whether a is an API's refusal whose body may name a wait, or say that none will help.
+func mayExplain(a *task.Answer) bool {
+	return a.Status == http.StatusTooManyRequests && strings.Contains(a.ContentType(), "json") && a.Header.Get("Retry-After") == ""
 }
 
 // ReadBody reads the body into a, or only so many bytes of it if prefix is not zero.
@@ -126,6 +134,9 @@ func (f *Fetcher) Finish(t *task.Task, a *task.Answer) bool {
 	switch {
 	case a.Reported, t.Abandoned(), errors.Is(a.Err, guard.ErrPrivateAddress), a.Status == 0 && pastLimit:
 		return false // a header past its limit says nothing of the server's load
+	case mayExplain(a): // it is a refusal even if its body was cut short
+		body, _ := a.Body(f.Ctx)
+		o.Body = body[:min(len(body), errorStart)]
 	case a.Err != nil && !pastLimit && !a.IsRedirect():
 		o.Err, o.Status = a.Err, 0
 	default:
