@@ -343,8 +343,8 @@ func TestRunsOfOwn403sAreRarelyTakenForABan(t *testing.T) {
 }
 
 func TestOwn403sBehindALimitOf403sLoseNoRequest(t *testing.T) {
-	for _, callers := range []int{12, 50} {
-		if _, lost, longest := askForAll(t, callers, 0.1, bucket(10, 20)); lost > 0 || longest > 5*time.Minute {
+	for _, callers := range []int{12, 30, 50, 80} {
+		if _, lost, longest := askForAll(t, callers, 0.1, bucket(10, 20)); lost > 0 || longest > time.Minute {
 			t.Errorf("%d callers: %d lost, and one took %v", callers, lost, longest)
 		}
 	}

@@ -107,7 +107,7 @@ type asker struct {
 // hear shows o to the slot's health, and begins the pause that this calls for.
 func (s *slot) hear(o *Observation, by asker) health.Advice {
 	e := o.event()
-	e.Awaited, e.AtLimit = by.awaited, s.pace.Limit > 0
+	e.Awaited, e.Crowded, e.AtLimit = by.awaited, s.waiting > 0, s.pace.Limit > 0
 	if by.hurried && o.Latency < answerMargin*s.usual || o.Exempt && by.tries == nil && (e.Kind == outcome.Unreachable || e.Kind == outcome.Dropped) {
 		return health.Advice{CountsAs: outcome.Ignored}
 	}

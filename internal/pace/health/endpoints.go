@@ -31,6 +31,8 @@ type endpoint struct {
 const (
 	ownFailures  = 3
 	maxEndpoints = 256
+	// An ordered wait this long is too dear for the whole host to sit out twice.
+	dearWait = 5 * time.Second
 	// An endpoint is blamed only while the host has served something this recently.
 	recentAnswer = time.Minute
 )
@@ -81,8 +83,11 @@ func (e *endpoints) answered(path string) {
 // failed counts a failure at now, and returns the endpoint whose own it is, if any.
 // answeredFrom is when the latest request left that has been answered. If mayBeLimited, the
 // path's pattern has been served before, and is blamed only once no usual window explains it.
-func (e *endpoints) failed(path string, now, answeredFrom time.Time, mayBeLimited bool) (own *endpoint, isNew bool) {
-	before := e.shared
+func (e *endpoints) failed(path string, now, answeredFrom time.Time, wait time.Duration, mayBeLimited bool) (own *endpoint, isNew bool) {
+	before, needed := e.shared, ownFailures
+	if wait >= dearWait && !mayBeLimited {
+		needed--
+	}
 	keys := keysOf(path)
 	for i, key := range keys {
 		if i == 1 && key == keys[0] {
@@ -103,7 +108,7 @@ func (e *endpoints) failed(path string, now, answeredFrom time.Time, mayBeLimite
 		if known.served = false; counts {
 			known.failures, known.countedAt = known.failures+1, now
 		}
-		if known.failures >= ownFailures && (!mayBeLimited || !isPattern || now.Sub(known.first) > longestWindow) {
+		if known.failures >= needed && (!mayBeLimited || !isPattern || now.Sub(known.first) > longestWindow) {
 			own, isNew, known.own = known, !known.own && (own == nil || isNew), true
 		}
 	}
@@ -139,7 +144,7 @@ func (c *advisor) onOwnEndpoint() bool {
 	if !c.Awaited || c.Path == "" || kind.Suspect() || kind == outcome.Challenged {
 		return false
 	}
-	own, isNew := c.endpoints.failed(c.Path, c.At, c.answeredFrom, kind.Refusal() && c.served.has(c.Path))
+	own, isNew := c.endpoints.failed(c.Path, c.At, c.answeredFrom, c.Event.Wait, kind.Refusal() && c.served.has(c.Path))
 	if own == nil || c.At.Sub(c.answeredFrom) > recentAnswer {
 		return false
 	}

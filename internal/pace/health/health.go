@@ -33,6 +33,8 @@ type Event struct {
 	Declined bool
 	// Awaited says that callers wait for this host, who need to know soon when it is back.
 	Awaited bool
+	// Crowded says that some are waiting now.
+	Crowded bool
 	// AtLimit says that the policy has learned a rate limit.
 	AtLimit bool
 }
@@ -300,6 +302,7 @@ func (c *advisor) refused() {
 		c.pause(Limited, c.backoff())
 	}
 	c.adviseRefused()
+	c.spareOthers()
 }
 
 // faceValue takes an error for what it seems to be.

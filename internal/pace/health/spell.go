@@ -20,6 +20,7 @@ type spell struct {
 	probes                      int           // attempts since it was found to be down
 	manyPaths                   bool          // unlike manyURLs, it is not set by several requests for one path
 	named                       bool          // the latest attempt was told how long to wait
+	redirected                  bool          // and was at the end of a redirect
 	err                         error         // of the latest attempt
 	controlAsked, controlFailed bool
 }
@@ -27,6 +28,9 @@ type spell struct {
 const (
 	// The pause after a refusal that names no time. It doubles through a spell.
 	firstBackoff = 250 * time.Millisecond
+
+	// One request's refusals hold up other callers for no longer than this.
+	pauseForOne = time.Second
 
 	// After so many refusals that each came alone, the next lone one causes no pause.
 	manyLone = 2
@@ -66,7 +70,7 @@ func (c *advisor) attempt() bool {
 	s.attempts++
 	c.heard = c.heard || c.CountsAs == outcome.Refused
 	s.latest, s.kind, s.named, s.err = c.At, c.Event.Kind, c.Event.Wait > 0, c.Err
-	s.controlFailed = s.controlFailed || c.r.Control
+	s.controlFailed, s.redirected = s.controlFailed || c.r.Control, c.r.Redirected
 	longest := giveUpAfter
 	if c.waitingOut() {
 		longest = c.r.Patience
@@ -110,6 +114,15 @@ func (c *advisor) backoff() time.Duration {
 	return pause
 }
 
+// spareOthers leaves a long back-off to the request, if no other has been refused: its URL
+// may be at fault. The next caller shows which it is, and if refused too, the host pauses in full.
+func (c *advisor) spareOthers() {
+	alone := c.Awaited && c.followed && !c.spell.manyURLs && c.m.refusals >= c.spell.attempts
+	if alone && c.Pause > pauseForOne && (c.Do == End || !c.unavailable()) {
+		c.After, c.Pause = c.Pause, pauseForOne
+	}
+}
+
 // unreachable takes a request that did not reach the server.
 func (c *advisor) unreachable() {
 	s := &c.spell
@@ -148,16 +161,23 @@ func (c *advisor) endSpell() {
 		c.lone = 0
 	}
 	c.Revived = s.probes > 0
-	if s.attempts >= closedAfter {
-		if c.wasOutage() {
-			c.outageEnd, c.Revived = c.At, true
-			c.signals[s.kind].belief = unknown
-			c.retract()
-		} else {
-			c.silence = s.pause
-		}
+	switch {
+	case s.attempts >= closedAfter && c.wasOutage():
+		c.outageEnd, c.Revived = c.At, true
+		c.signals[s.kind].belief = unknown
+		c.retract()
+	case c.wasOnePath():
+		c.retract()
+	case s.attempts >= closedAfter:
+		c.silence = s.pause
 	}
 	c.spell, c.state = spell{latest: s.latest}, Healthy
+}
+
+// wasOnePath reports whether the spell was one path refused again and again, and the first other path is served.
+func (c *advisor) wasOnePath() bool {
+	s := &c.spell
+	return c.Awaited && s.attempts >= closedAfter && s.kind.Refusal() && !s.named && !s.redirected && !s.manyPaths && c.Path != s.firstPath
 }
 
 // wasOutage reports whether the spell is better explained by an outage than by a limit.

@@ -184,6 +184,9 @@ func (c *advisor) asRefusal(s *signal) {
 			c.CountsAs = outcome.Ignored
 			return
 		}
+	case c.Crowded && !c.r.Crawling:
+		// Only its repeat can show that the pace was cut for nothing, so that must not wait out the whole queue.
+		a.First, a.After = true, rest+standInTime
 	}
 	if m.passedOver > 0 && !spell.manyURLs && !c.r.Crawling {
 		c.CountsAs = outcome.Ignored
