@@ -32,6 +32,7 @@ type Record struct {
 	Referrer    string    // the page on which the URL was first found; empty for a start URL
 	FetchedAt   time.Time // when the last request left; zero if there was none
 	Asset       bool      // it was fetched only as a file that a page loads; see Config.Assets
+	Posted      uint64    // a digest of the request's body, which tells apart the pages that one URL has served; zero for none
 	Items       []any     // what OnPage emitted
 
 	// Taken is what OnPage gave to [Page.CompareBy], and Files are those that OnPage and OnBody have

@@ -118,7 +118,7 @@ func (c *content) take(p *crawl.Page) error {
 	case !hasRows && !hasMarkdown:
 		return nil
 	case hasMarkdown && c.Save != "":
-		file, err := c.trees[savedFolder].save(p.FinalURL, v.markdown)
+		file, err := c.trees[savedFolder].save(fileURL(&p.Record), v.markdown)
 		if err != nil {
 			return failed(err)
 		}
@@ -130,9 +130,17 @@ func (c *content) take(p *crawl.Page) error {
 
 // download is the crawl's OnBody.
 func (c *content) download(record *crawl.Record, body io.Reader) error {
-	file, err := c.trees[downloadFolder].write(downloadPath(record.FinalURL, record.ContentType), body)
+	file, err := c.trees[downloadFolder].write(downloadPath(fileURL(record), record.ContentType), body)
 	record.Files = append(record.Files, file)
 	return failed(err)
+}
+
+// fileURL is the URL that a record's files are named for. The answers to different bodies must not share one.
+func fileURL(r *crawl.Record) string {
+	if r.Posted == 0 {
+		return r.FinalURL
+	}
+	return fmt.Sprintf("%s?post=%x", r.FinalURL, r.Posted)
 }
 
 // recall completes the record of a page that this run may not have read.

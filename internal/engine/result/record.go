@@ -31,6 +31,7 @@ type Record struct {
 	Referrer           string
 	FetchedAt          time.Time
 	Asset              bool
+	Posted             uint64
 	Items              []any
 	Taken              []byte
 	Files              []File

@@ -185,3 +185,11 @@ func Quote(typed string) string {
 
 // SitemapPriority puts a sitemap before pages and their assets, in a crawl that notes the dates in it.
 const SitemapPriority = 2
+
+// posted returns a digest of the request's body, or zero if it has none or one that holds a password.
+func (t *Task) posted() uint64 {
+	if t.Own == nil || len(t.Own.Body) == 0 || t.Own.Password || t.AsGET {
+		return 0
+	}
+	return xxh3.Hash(t.Own.Body) | 1
+}

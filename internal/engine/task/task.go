@@ -161,7 +161,7 @@ func (t *Task) Repeatable() bool {
 func (t *Task) Record(e Ending) result.Record {
 	return result.Record{
 		URL: t.FirstURL(), FinalURL: t.URL, Status: t.Status, Depth: t.Entry.Depth, Latency: t.Latency, Result: e.Result, Err: e.Err,
-		Referrer: t.Referrer(), FetchedAt: t.Sent, Asset: t.Asset > 0 && !t.Frame,
+		Referrer: t.Referrer(), FetchedAt: t.Sent, Asset: t.Asset > 0 && !t.Frame, Posted: t.posted(),
 	}
 }
 
