@@ -78,7 +78,7 @@ type Outcome struct {
 
 // Cached reports whether the header says that a cache answered without asking the
 // origin server, as Cache-Status, CF-Cache-Status, X-Cache and Age can.
-func (o Outcome) Cached() bool { return cachehit.In(o.Header) }
+func (o Outcome) Cached() bool { return cachehit.In(o.Header, o.Latency) }
 
 // An Observation is an [Outcome] with what its slot knows of the request.
 // Time and Latency are always filled in, and so is Status unless Err is.

@@ -4,7 +4,9 @@ package cachehit
 
 import (
 	"net/http"
+	"strconv"
 	"strings"
+	"time"
 )
 
 // statusFields are the headers in which caches say what they did. Keys are in
@@ -26,20 +28,21 @@ var statusFields = [...]string{
 	"X-Magento-Cache-Debug", // Magento's Varnish configuration
 }
 
-// In reports whether the header shows a cache hit. A stale answer does not
-// count, since it makes the cache ask the origin, if only afterwards.
-func In(h http.Header) bool {
+// In reports whether the header of an answer that took so long shows a cache hit.
+// A stale answer does not count, since it makes the cache ask the origin, if only afterwards.
+func In(h http.Header, latency time.Duration) bool {
 	if len(h) == 0 {
 		return false
 	}
 	stale := false
 	for _, name := range statusFields {
+		read := readWords
+		if name == "Cache-Status" {
+			read = readParameters
+		}
 		for _, value := range h[name] {
 			// Each cache on the way adds an entry. A hit at any of them spares the origin.
 			for entry := range strings.SplitSeq(value, ",") {
-				if name == "Cache-Status" {
-					_, entry, _ = strings.Cut(entry, ";") // after the cache's name
-				}
 				hit, refreshed := read(entry)
 				if hit && !refreshed {
 					return true
@@ -48,20 +51,33 @@ func In(h http.Header) bool {
 			}
 		}
 	}
-	// Only a cache sends Age (RFC 9111, section 5.1), and one above zero was not just validated.
-	// It may come from a cache behind one that reports a miss.
-	return !stale && aged(h["Age"])
+	// An Age may come from a cache behind one that reports a miss.
+	return !stale && olderThan(h["Age"], latency)
 }
 
-// read looks at the words of one entry, such as "TCP_MEM_HIT from a23-1" or "hit; ttl=-4".
-func read(entry string) (hit, refreshed bool) {
+// readParameters reads one entry of Cache-Status, such as "edge; hit; ttl=-4". The cache's
+// name, key and detail are free text, and so only whole parameters count.
+func readParameters(entry string) (hit, refreshed bool) {
+	_, entry, _ = strings.Cut(entry, ";")
+	for parameter := range strings.SplitSeq(entry, ";") {
+		parameter = strings.TrimSpace(parameter)
+		hit = hit || is(parameter, "hit", "hit=?1")
+		refreshed = refreshed || parameter == "fwd=stale" || strings.HasPrefix(parameter, "ttl=-")
+	}
+	return hit, refreshed
+}
+
+// readWords reads one entry of another header, such as "TCP_MEM_HIT from a23-1" or "HIT-STALE".
+func readWords(entry string) (hit, refreshed bool) {
 	entry, _, _ = strings.Cut(entry, " from ") // a host's name follows
-	for word := range strings.FieldsFuncSeq(entry, func(r rune) bool { return r == ' ' || r == ';' || r == '_' || r == ':' }) {
+	if strings.HasPrefix(entry, "GET ") {      // Symfony names each URL that went into the page: "GET /a: fresh; GET /b: miss"
+		entry = entry[strings.LastIndexByte(entry, ':')+1:]
+	}
+	for word := range strings.FieldsFuncSeq(entry, func(r rune) bool { return r == ' ' || r == ';' || r == '_' || r == ':' || r == '-' }) {
 		switch {
 		case is(word, "hit", "fresh"):
 			hit = true
-		case is(word, "stale", "updating", "expired", "revalidated", "refresh", "refreshhit"),
-			strings.HasPrefix(word, "fwd=stale"), strings.HasPrefix(word, "ttl=-"):
+		case is(word, "stale", "updating", "expired", "revalidated", "refresh", "refreshhit"):
 			refreshed = true
 		}
 	}
@@ -77,10 +93,12 @@ func is(word string, choices ...string) bool {
 	return false
 }
 
-func aged(values []string) bool {
-	if len(values) == 0 {
+// olderThan reports whether an Age shows an answer that was made before it was asked for.
+// On a miss, Age is the time that the origin took (RFC 9111, section 4.2.3), by a clock of whole seconds.
+func olderThan(age []string, latency time.Duration) bool {
+	if len(age) == 0 || age[0] == "" || strings.Trim(age[0], "0123456789") != "" {
 		return false
 	}
-	age := strings.TrimLeft(values[0], "0")
-	return age != "" && strings.Trim(age, "0123456789") == ""
+	seconds, _ := strconv.ParseUint(age[0], 10, 64) // the largest, if it is too large
+	return float64(seconds) >= latency.Seconds()+1
 }
