@@ -93,6 +93,7 @@ func (c *Comparison) view(all []seriesView) seriesView {
 		place := placeOf(run.charted[0], all)
 		view.Compared = append(view.Compared, comparedView{strings.TrimPrefix(all[place].Name, c.Name+": "), place})
 	}
+	view.Settled = runs[0].charted[0].settled("“"+view.Compared[0].Label+"”", runs[0].length)
 	for _, bars := range c.Bars {
 		drawn := barsView{Title: bars.Title}
 		for _, run := range runs {

@@ -168,6 +168,8 @@ func (r *Run) allHostsView() seriesView {
 	view := r.seriesView(&r.all, "all hosts", r.about)
 	// These belong to one host.
 	view.Points.Delay, view.Points.Allowed, view.Points.InFlight, view.Points.PausedUntil = []spread{}, []spread{}, []number{}, []number{}
+	busiest := slices.MaxFunc(r.charted, func(a, b *series) int { return cmp.Compare(a.total.count, b.total.count) })
+	view.Settled = busiest.settled("the busiest host, "+clip(busiest.host, maxName)+",", 0)
 	view.Notes = append(view.Notes, "Choose a host to see its delay, its requests in flight and its steps.")
 	if r.crowded {
 		uncharted := r.all.total.count
@@ -186,7 +188,7 @@ func (r *Run) hostView(host *series, label string) seriesView {
 	if r.about.UsesScrapyRule() {
 		view.TargetConcurrency = settings.TargetConcurrency
 	}
-	view.Settled = host.settled(r.length)
+	view.Settled = host.settled("", r.length)
 	timeline, _ := host.drawn()
 	for _, step := range host.steps.choose(timeline.rows, r.report.stepsPerHost()) {
 		view.Steps = append(view.Steps, step.view(view.Timed))

@@ -141,6 +141,25 @@ func TestTheGapThatHeldIsShown(t *testing.T) {
 	page.Shows("#step", "1000.0 ms")
 }
 
+func TestALaptopShowsTheResultsAndBackKeepsTheScale(t *testing.T) {
+	page := openScenario(t, "--workers 2 --crawl-delay 500ms --latency 50ms --duration 1m --compare adaptive --compare scrapy")
+	page.Resize(1280, 800)
+	page.Shows("#settled", "“adaptive” was 2 pages a second (held by Crawl-delay)")
+	page.Shows("#bars", "never turned away")
+	for _, run := range []string{"1", "2"} {
+		page.Choose(run)
+		page.Click("#last")
+		page.Shows(".outcome", "500.0 ms")
+		page.InSight("#settled")
+		page.InSight(".outcome")
+	}
+	page.Click("#logarithmic")
+	page.Choose("1")
+	page.Back("2")
+	page.Equal("logarithmic.checked", "true")
+	page.Shows("#charts", "log scale")
+}
+
 func TestALearnedLimitsPeaksAndRefusalsCanBeClicked(t *testing.T) {
 	page := openScenario(t, "--limit 10/s --compare adaptive --compare scrapy")
 	page.Choose("1")

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -11,41 +12,49 @@ import (
 	"github.com/autothrottle/autothrottle/internal/lab/trace"
 )
 
-// settled says in a sentence at what pace a host's second half ran, and why. It is
-// empty where there are too few responses to tell.
-func (s *series) settled(length time.Duration) string {
-	const leastResponses = 10
+// settled says in a sentence at what pace a host's second half ran, and why. It is empty
+// where there are too few responses to tell. of is empty, or names the host or its run.
+func (s *series) settled(of string, length time.Duration) string {
+	const leastResponses = 3
 	if s.total.count < leastResponses || !s.timed() {
 		return ""
 	}
+	// The span begins at a response, or a short run would count one more page than it has gaps.
 	end := max(length, s.duration())
-	from := end / 2
-	var half row
-	for i, r := range s.byTime.rows {
-		if time.Duration(r.at)*s.tick > from {
-			half.absorb(&s.byTime.rows[i])
+	from, pages := time.Duration(s.byTime.rows[0].at)*s.tick, 0
+	for _, r := range s.byTime.rows[1:] {
+		if at := time.Duration(r.at) * s.tick; at <= end/2 {
+			from = at
+		} else {
+			pages += r.kinds[trace.Page]
 		}
 	}
 	if end <= from {
 		return ""
 	}
-	rate := float64(half.kinds[trace.Page]) / (end - from).Seconds()
-	pages := humanize.FtoaWithDigits(rate, decimalsFor(rate)) + " pages"
-	if pages == "1 pages" {
-		pages = "1 page"
+	// Of the time after the last response, one gap is no idleness.
+	rate := float64(pages) / max(s.duration()-from, 1).Seconds()
+	rate = min(rate, float64(pages+1)/(end-from).Seconds())
+	if of != "" {
+		of = " of " + of
 	}
-	text := "In its second half, the pace was " + pages + " a second"
+	text := "In the second half, the pace" + of + " was " + pagesASecond(rate)
 	if reason := s.usualReason(from); reason != "" {
-		text += " (" + termtext.Line(reason) + ")"
+		text += " (" + reason + ")"
 	}
-	return text + "."
+	return termtext.Line(text + ".")
 }
 
-func decimalsFor(rate float64) int {
-	if rate < 1 {
-		return 2
+// pagesASecond keeps two digits, or all the whole ones.
+func pagesASecond(rate float64) string {
+	scale := 1.0
+	for rate > 0 && rate*scale < 10 {
+		scale *= 10
 	}
-	return 1
+	if rate = math.Round(rate*scale) / scale; rate == 1 {
+		return "1 page a second"
+	}
+	return humanize.Commaf(rate) + " pages a second"
 }
 
 // usualReason is the commonest reason among the evenly sampled steps after a time,

@@ -170,6 +170,13 @@ func (t Tab) Choose(index string) {
 	t.drawsNumbers()
 }
 
+// Back presses the browser's button, and waits for that series.
+func (t Tab) Back(index string) {
+	t.Helper()
+	t.Eval("history.back()")
+	t.await("series === allSeries[" + index + "]")
+}
+
 func (t Tab) drawsNumbers() {
 	t.Helper()
 	t.Equal(`/NaN|Infinity|undefined|null/.exec(document.querySelector(".columns").innerHTML)?.[0] ?? ""`, "")
