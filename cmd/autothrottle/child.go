@@ -152,6 +152,9 @@ func startWithSignals(r *relay, child *exec.Cmd) error {
 	}
 	go func() {
 		for s := range signals {
+			if s == os.Interrupt || s == syscall.SIGTERM {
+				r.signalled.Store(true)
+			}
 			send(s)
 		}
 	}()

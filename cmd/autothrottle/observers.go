@@ -70,7 +70,7 @@ func (p *pacer) recordReport() {
 	page := report.New("autothrottle " + p.cmd.Name())
 	p.observers = append(p.observers, page.AddRun("", p.description()).Record)
 	p.atEnd(func() error {
-		if p.cmd.Context().Err() != nil && p.cmd.Name() != "proxy" { // which has no other end
+		if p.signalled.Load() || p.cmd.Context().Err() != nil && p.cmd.Name() != "proxy" { // which has no other end
 			page.Interrupt()
 		}
 		file, err := os.Create(p.options.report)

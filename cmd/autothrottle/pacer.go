@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -80,6 +81,7 @@ type pacer struct {
 
 	observers []func(autothrottle.Decision)
 	cleanups  []func() error
+	signalled atomic.Bool // a signal to stop came, and was left to a child process
 }
 
 func newPacer(cmd *cobra.Command, o *paceOptions) *pacer {

@@ -164,6 +164,17 @@ func TestRunPassesOnInputAndExitCode(t *testing.T) {
 	startRun(t).expect(t, exitUsage, "no command")
 }
 
+func TestTheReportOfAnInterruptedCommandSaysSo(t *testing.T) {
+	t.Parallel()
+	for script, want := range map[string]bool{"true": false, `trap 'exit 0' TERM; kill $PPID; while :; do sleep 0.1; done`: true} {
+		path := filepath.Join(t.TempDir(), "pace.html")
+		startRun(t, "--report", path, "sh", "-c", script).expect(t, 0)
+		if page, err := os.ReadFile(path); err != nil || strings.Contains(string(page), "This run was interrupted") != want {
+			t.Errorf("%s: want interrupted to be %v (%v)", script, want, err)
+		}
+	}
+}
+
 // The command counts its signals, takes longer over them than a crawl may, and still has its proxy.
 func TestRunPassesOnEachSignalOnce(t *testing.T) {
 	t.Parallel()
