@@ -48,7 +48,9 @@ func (o *fileOptions) applySettings(settings []configfile.Setting, cmd *cobra.Co
 	o.pacing.RegisterConcurrency(flags, "")
 	o.pacing.RegisterDebug(flags, "")
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
-		if !f.Changed && flags.Lookup(f.Name) == nil && f.Name != "help" && f.Name != "version" {
+		// A file's output holds a crawl's records, which a check's report must not replace.
+		othersFile := f.Name == "output" && cmd.Name() != "crawl"
+		if !f.Changed && !othersFile && flags.Lookup(f.Name) == nil && f.Name != "help" && f.Name != "version" {
 			flags.AddFlag(f)
 		}
 	})
