@@ -230,6 +230,60 @@ func TestAnOutageIsWaitedOut(t *testing.T) {
 	}
 }
 
+func TestAnOutageThatARunBeginsInIsWaitedOut(t *testing.T) {
+	for name, failure := range map[string]http.HandlerFunc{"hang-up": hangUp, "502": status(502), "503": status(503)} {
+		for _, robotsFails := range []bool{true, false} {
+			t.Run(fmt.Sprint(name, " ", robotsFails), func(t *testing.T) {
+				inWeb(t, func(t *testing.T, w *web) {
+					var back time.Time
+					unlessDown := func(then http.HandlerFunc) http.HandlerFunc {
+						return func(rw http.ResponseWriter, r *http.Request) {
+							if time.Now().Before(back) {
+								failure(rw, r)
+							} else {
+								then(rw, r)
+							}
+						}
+					}
+					if robotsFails {
+						w.on("a.test/robots.txt", unlessDown(status(404)))
+					}
+					w.on("a.test/", unlessDown(page("home", numbered("/%d", 5)...)))
+					w.on("a.test", unlessDown(page("page")))
+					cfg := crawl.Config{State: t.TempDir(), Refresh: true}
+					w.crawl(cfg, "a.test/")
+
+					back = time.Now().Add(5 * time.Minute)
+					o := w.crawl(cfg, "a.test/")
+					equal(t, "fetched", o.Results[crawl.Fetched], 6)
+					if o.Requests > 50 {
+						t.Errorf("%d requests, want few probes", o.Requests)
+					}
+
+					back = time.Now().Add(time.Hour)
+					cfg.Start = []string{"a.test/"}
+					o = w.try(t.Context(), cfg)
+					equal(t, "unanswered", o.Results[crawl.Deferred]+o.Results[crawl.Throttled], 6)
+					between(t, "time", o.Elapsed, 10*time.Minute, 12*time.Minute)
+				})
+			})
+		}
+	}
+}
+
+func TestABrokenStartPageIsNoOutage(t *testing.T) {
+	inWeb(t, func(t *testing.T, w *web) {
+		w.on("a.test/", page("home", "/a"), status(502))
+		w.on("a.test/a", page("a"))
+		cfg := crawl.Config{State: t.TempDir(), Refresh: true}
+		w.crawl(cfg, "a.test/")
+		cfg.Start = []string{"a.test/"}
+		o := w.try(t.Context(), cfg)
+		o.want("a.test/a", crawl.Fetched, 200)
+		between(t, "time", o.Elapsed, 0, 10*time.Second)
+	})
+}
+
 func TestEarlierGapsCountUntilTheyAreRetried(t *testing.T) {
 	inWeb(t, func(t *testing.T, w *web) {
 		w.on("a.test/", page("home", "/walled"))

@@ -195,6 +195,7 @@ type Progress struct {
 type Pass struct {
 	Refresh bool // its records have a Change
 	Intact  bool // the last run wrote nothing after its mark, so there is nothing of the crawl's to cut off
+	Retry   bool // this run gives each URL that has failed in it another record
 }
 
 // HostProgress is the work of one slot. Its pace is in the throttle's status

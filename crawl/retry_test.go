@@ -70,6 +70,21 @@ func TestNoStartURL(t *testing.T) {
 
 func TestServerThatDiesIsGivenUp(t *testing.T) {
 	inWeb(t, func(t *testing.T, w *web) {
+		w.on("a.test/", page("home", numbered("/%d", 1000)...))
+		w.on("a.test", hangUp)
+		o := w.crawl(crawl.Config{}, "a.test/")
+		equal(t, "broken", o.Results[crawl.Broken], 1000)
+		mentions(t, o.records["a.test/999"].Err, "given up")
+		between(t, "time", o.Elapsed, time.Minute, 3*time.Minute)
+		between(t, "incomplete", time.Duration(o.Incomplete[crawl.GapDown]), 950, 1000)
+		if o.Requests > 50 {
+			t.Errorf("%d requests, want a few", o.Requests)
+		}
+	})
+}
+
+func TestAnOutageIsGivenUpAfterMaxWait(t *testing.T) {
+	inWeb(t, func(t *testing.T, w *web) {
 		w.on("a.test/", page("home", numbered("/%d", 1000)...), hangUp)
 		w.on("a.test", hangUp)
 		o := w.crawl(crawl.Config{}, "a.test/")

@@ -183,7 +183,8 @@ func (c *Crawler) assemble(stop task.Stopper, urls frontier.Frontier, past *hist
 	p.Retry = retry.New(retry.Options{
 		Stopper: stop, Frontier: urls, Scope: within, Targets: targets, Tally: tally,
 		KeyOf: keys.Of, Acts: keeper.Acts, SignsIn: p.Session.SawRedirect, Backlog: p.Scheduler.Backlog, Warn: p.Writer.Warn,
-		Retries: cfg.Retries, Patience: patience, Accepted: cfg.AcceptStatuses, Hasty: checks, Routes: cfg.Renderer != nil,
+		Retries: cfg.Retries, Patience: patience, ServedEarlier: p.Scheduler.ServedEarlier,
+		Accepted: cfg.AcceptStatuses, Hasty: checks, Routes: cfg.Renderer != nil,
 	})
 	p.Browser = rendering.New(rendering.Options{
 		Stopper: stop, Renderer: cfg.Renderer, Scheduler: p.Scheduler, Credentials: keeper, Folder: c.folder, Tally: tally,
@@ -224,7 +225,8 @@ func (c *Crawler) connect(ctx context.Context) (client *fetch.Client, keys sched
 
 // seed lets the caller open its output, and queues the first URLs.
 func (c *Crawler) seed(p *pipeline) error {
-	c.pass.Store(&Pass{Refresh: p.History.Began.Refresh, Intact: p.History.Began.Intact})
+	retry := p.History.Retries()
+	c.pass.Store(&Pass{Refresh: p.History.Began.Refresh, Intact: p.History.Began.Intact, Retry: retry})
 	if c.cfg.Resume != nil {
 		if err := c.cfg.Resume(p.History.Mark()); err != nil {
 			return err
@@ -234,10 +236,13 @@ func (c *Crawler) seed(p *pipeline) error {
 	if err != nil {
 		return err
 	}
-	if c.cfg.State != "" {
+	if c.cfg.State != "" && !retry {
 		p.Writer.Save() // before any output, so that a kill is always cut back to here
 	}
-	return p.History.Seed(p.Scheduler, p.Writer.Credentials, starts, p.Writer.Warn)
+	if err = p.History.Seed(p.Scheduler, p.Writer.Credentials, starts, p.Writer.Warn); err == nil && retry {
+		p.Writer.Save() // no sooner, or a kill would leave the failures neither in the output nor in the queue
+	}
+	return err
 }
 
 // crawl runs the workers until they stop. Meanwhile it saves the progress that no finished page would, such as a pause.

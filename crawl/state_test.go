@@ -98,7 +98,7 @@ func TestDeferredHostIsFetchedAfterItsPause(t *testing.T) {
 
 func TestServerThatGoesDownIsKeptForTheNextRun(t *testing.T) {
 	inWeb(t, func(t *testing.T, w *web) {
-		w.on("a.test/", page("home", numbered("/%d", 100)...), status(503))
+		w.on("a.test/", page("home", numbered("/%d", 100)...))
 		w.on("a.test", status(503))
 		cfg := crawl.Config{State: t.TempDir()}
 		equal(t, "deferred", w.crawl(cfg, "a.test/").Deferred, 100)

@@ -27,6 +27,9 @@ type position struct {
 	Layout string `json:"layout"`
 	Size   int64  `json:"size"`
 	Tail   uint32 `json:"tail"` // CRC-32 of the last tailSize bytes, which identifies the file
+
+	Carried carried `json:"carried,omitzero"`
+	Rest    uint32  `json:"rest,omitzero"` // the Tail without them
 }
 
 const tailSize = 4096
@@ -48,10 +51,14 @@ func parseMark(data []byte) (mark, error) {
 }
 
 // find returns how much of f the crawl has written, if it has written to f at all.
-func (m mark) find(f *file) (size int64, found bool, err error) {
-	at, found := m.Files[f.absolute]
+func (m mark) find(f *file) (at position, found bool, err error) {
+	at, found = m.Files[f.absolute]
+	rest := position{Layout: at.Layout, Size: at.Size - at.Carried.size(), Tail: at.Rest}
+	if len(at.Carried) > 0 && !at.heldBy(f.opened) && rest.heldBy(f.opened) {
+		at = rest // a retry has stopped just after it took out the carried rows
+	}
 	if found && at.Size > 0 && !at.heldBy(f.opened) {
-		return 0, false, fmt.Errorf("%s no longer holds the %d bytes that this crawl wrote to it; "+
+		return position{}, false, fmt.Errorf("%s no longer holds the %d bytes that this crawl wrote to it; "+
 			"put it back, or name a new file for the remaining pages", f.name, at.Size)
 	}
 	if !found {
@@ -63,10 +70,18 @@ func (m mark) find(f *file) (size int64, found bool, err error) {
 		}
 	}
 	if at.Size > 0 && at.Layout != f.format.layout() {
-		return 0, false, fmt.Errorf("%s was begun as %s and cannot go on as %s; name a new file for the remaining pages",
+		return position{}, false, fmt.Errorf("%s was begun as %s and cannot go on as %s; name a new file for the remaining pages",
 			f.name, at.Layout, f.format.layout())
 	}
-	return at.Size, found, nil
+	return at, found, nil
+}
+
+// forgetCarried is for a retry, whose records may go to another file than the rows that they replace.
+func (m mark) forgetCarried() {
+	for path, at := range m.Files {
+		at.Carried, at.Rest = nil, 0
+		m.Files[path] = at
+	}
 }
 
 func (p position) heldBy(r io.ReaderAt) bool {

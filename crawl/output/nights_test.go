@@ -327,6 +327,13 @@ func (s *story) night(fault string, last bool) {
 	if s.failing = nil; strings.HasSuffix(fault, "fail") && s.rng.IntN(2) == 0 {
 		s.told = append(s.told, "[retried]")
 		rows, _ = s.refresh(true, 0)
+		written := map[string]bool{}
+		for _, row := range rows {
+			if row["h"] != "" && written[row["url"]] {
+				s.fail("%s has its fields twice", row["url"])
+			}
+			written[row["url"]] = written[row["url"]] || row["h"] != ""
+		}
 	}
 
 	for _, row := range rows {

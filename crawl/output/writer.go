@@ -34,7 +34,8 @@ type writer struct {
 	archive *file
 	scratch []byte
 
-	unchanged bool // a refresh has met such a page
+	refresh   bool
+	unchanged bool // it has met such a page
 }
 
 // A format is what a writer needs to know to begin or continue a file.
@@ -61,6 +62,8 @@ type file struct {
 	start int64    // how much of it stays
 	end   string   // see wholeRecords
 	draft *os.File // takes the writes, until the crawl has fetched something to put in the file
+
+	carried carried
 }
 
 // openWriter opens the files, and continues them from a mark that checkpoint
@@ -72,7 +75,7 @@ func openWriter(d destinations, saved []byte) (*writer, error) {
 	}
 	m.NoRows = len(d.columns.fields) > 0 && (m.NoRows || m.Barren)
 	m.Barren = m.Barren && !d.shared
-	w := &writer{mark: m, rows: rowFormatFor(d.records, d.columns)}
+	w := &writer{mark: m, refresh: d.pass.Refresh, rows: rowFormatFor(d.records, d.columns)}
 	w.records = &file{buffer: buffer{w: d.stdout}, name: d.records, format: w.rows, keep: d.shared}
 	if d.warc != "" {
 		w.warc = newWARCFormat(d.warc, d.software)
@@ -83,6 +86,10 @@ func openWriter(d destinations, saved []byte) (*writer, error) {
 		if err == nil {
 			err = f.open(m, d.pass.Intact)
 		}
+	}
+	if err == nil && d.pass.Retry {
+		m.forgetCarried()
+		err = w.records.dropCarried()
 	}
 	for _, f := range w.files() {
 		if err == nil {
@@ -113,11 +120,11 @@ func (f *file) open(m mark, intact bool) (err error) {
 	if err != nil {
 		return err
 	}
-	var found bool
-	if f.start, found, err = m.find(f); m.Barren && (err != nil || !f.keep) {
-		f.start, found, err = 0, false, nil // the crawl has nothing in it
+	at, found, err := m.find(f)
+	if m.Barren && (err != nil || !f.keep) {
+		at, found, err = position{}, false, nil // the crawl has nothing in it
 	}
-	switch {
+	switch f.start, f.carried = at.Size, at.Carried; {
 	case err != nil, f.start == info.Size(), found && !intact:
 	case found, f.keep: // what follows the mark of an intact crawl is someone else's
 		if f.start, f.end, err = f.format.wholeRecords(io.NewSectionReader(f.opened, 0, info.Size())); err != nil {
@@ -206,6 +213,12 @@ func (w *writer) writeRecord(r *crawl.Record) error {
 	w.unchanged = w.unchanged || r.Change == crawl.Unchanged
 	w.scratch = w.rows.appendRecord(w.scratch[:0], r)
 	w.mark.NoRows = w.mark.NoRows && !w.rows.hasFound()
+	if f := w.records; w.refresh && f.regular && isCarried(r) {
+		f.mu.Lock()
+		from := f.size + int64(len(f.pending))
+		f.mu.Unlock()
+		f.carried = f.carried.add(from, from+int64(len(w.scratch)))
+	}
 	return w.records.write(w.scratch)
 }
 
@@ -247,16 +260,19 @@ func (w *writer) checkpoint() ([]byte, error) {
 		if err := f.opened.Sync(); err != nil {
 			return nil, err
 		}
-		size := f.size
+		at := position{Layout: f.format.layout(), Size: f.size, Carried: f.carried}
 		if w.mark.Barren {
-			size = f.start
+			at.Size, at.Carried = f.start, nil
 		}
-		tail, err := tailSum(f.opened, size)
+		var err error
+		if at.Tail, err = tailSum(f.opened, at.Size); err == nil {
+			at.Rest, err = at.Carried.restSum(f.opened, at.Size)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("%s was changed during the crawl: %w", f.name, err)
 		}
 		if delete(w.mark.Files, f.absolute); f.keep || !w.mark.Barren {
-			w.mark.Files[f.absolute] = position{Layout: f.format.layout(), Size: size, Tail: tail}
+			w.mark.Files[f.absolute] = at
 		}
 	}
 	return json.Marshal(w.mark)

@@ -25,12 +25,14 @@ func (h *History) Seed(to *scheduler.Scheduler, session Session, starts []string
 	switch began := &h.Began; {
 	case h.added != nil:
 		warn("the pages so far were read without " + strings.Join(h.added, ", ") + ", so the crawl and its output begin again")
+	case h.Retries():
+		err = h.addFailed(false)
 	case h.RetryFailed && began.Barren:
 		warn("the last run fetched no page, so the crawl begins from its start")
-	case h.RetryFailed && began.Refresh && !began.Finished && !began.Deferred:
+	case h.RetryFailed:
 		warn("the refresh was not finished, so it goes on; retry its failures afterwards")
-	case h.RetryFailed, began.Finished && !began.Reached: // a start URL that has failed is always worth another try
-		err = h.addFailed(!h.RetryFailed)
+	case began.Finished && !began.Reached: // a start URL that has failed is always worth another try
+		err = h.addFailed(true)
 	case h.Refresh && !began.Refresh:
 		warn("the crawl was not finished, so it goes on; refresh it afterwards")
 	}
@@ -38,6 +40,15 @@ func (h *History) Seed(to *scheduler.Scheduler, session Session, starts []string
 		return err
 	}
 	return to.AddStarts(starts)
+}
+
+// Retries reports whether Seed queues all of the pass's failures again. A refresh that has reached no start URL does so unasked.
+func (h *History) Retries() bool {
+	began := &h.Began
+	if !began.Refresh {
+		return h.RetryFailed && !began.Barren
+	}
+	return !began.Barren && (began.Finished && !began.Reached || h.RetryFailed && (began.Finished || began.Deferred))
 }
 
 // addFailed queues again the URLs that have failed in this pass, and takes them off the counts that they

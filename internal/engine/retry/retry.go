@@ -47,6 +47,8 @@ type Options struct {
 	Backlog  func(key string) (open, waiting int, hasControl bool)
 	Warn     func(message string)
 
+	ServedEarlier func(t *task.Task) bool // see [health.Request]
+
 	Retries  int
 	Patience func(key string) time.Duration // with an outage of a host that has been serving
 	Accepted task.Statuses
@@ -76,7 +78,7 @@ func (d *Decider) Report(t *task.Task, a *task.Answer) {
 			t.Troubled = true
 			t.Host.Troubled.Add(1)
 		}
-		r.Patience = d.Patience(t.Host.Key)
+		r.Patience, r.ServedEarlier = d.Patience(t.Host.Key), d.Retries > 0 && d.ServedEarlier(t)
 		open, waiting, hasControl := d.Backlog(t.Host.Key)
 		r.Alone, r.CanControl = t.Kind == task.Robots || waiting == 0 && open <= int(t.Host.Troubled.Load()), hasControl
 	}

@@ -51,6 +51,7 @@ type host struct {
 	rendered                   bool // its last page went to the browser
 
 	control         frontier.Request // a URL that it has served
+	earlierControl  string           // one that it served in an earlier run
 	controlling     bool
 	awaitsBandwidth bool
 	assetsTaken     bool  // only pages wait in the frontier
@@ -276,6 +277,22 @@ func (s *Scheduler) Backlog(key string) (open, waiting int, hasControl bool) {
 	defer s.mu.Unlock()
 	h := s.hosts[key]
 	return h.open, s.Frontier.Waiting(key), h.control.URL != ""
+}
+
+// ServedEarlier reports whether t's site has answered before, with something to test it by:
+// robots.txt, if t is that, and else a page of an earlier run that may still be requested.
+func (s *Scheduler) ServedEarlier(t *task.Task) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	h, origin := s.hostOf(t), weburl.Origin(t.URL)
+	site, u := h.sites[origin], h.earlierControl
+	switch {
+	case site == nil || !site.answered:
+		return false
+	case t.Kind == task.Robots:
+		return true
+	}
+	return u != "" && weburl.Origin(u) == origin && s.Scope.Contains([]byte(u)) && site.rules.Allowed(weburl.Target(weburl.WithoutRoute(u)))
 }
 
 // StillOurs reports whether the job has left t's host to this process. An errand goes to

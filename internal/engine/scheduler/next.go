@@ -100,9 +100,13 @@ func (s *Scheduler) updateHost(h *host, t *task.Task, news task.HostNews) {
 	if news.Release {
 		h.ready, h.held = append(h.ready, h.held...), nil
 	}
-	if news.SendControl && news.SiteDown == nil && !h.controlling && h.control.URL != "" {
+	control := h.control
+	if control.URL == "" {
+		control.URL = h.earlierControl
+	}
+	if news.SendControl && news.SiteDown == nil && !h.controlling && control.URL != "" {
 		h.controlling = true
-		s.adopt(h, &task.Task{Kind: task.Control, State: task.Cleared, URL: h.control.URL, Entry: h.control})
+		s.adopt(h, &task.Task{Kind: task.Control, State: task.Cleared, URL: control.URL, Entry: control})
 		h.putFirst(len(h.ready) - 1)
 	}
 }

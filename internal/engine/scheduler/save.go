@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"time"
@@ -14,6 +15,7 @@ type hostState struct {
 	Pass     int                    `json:"pass,omitzero"`
 	Pages    map[string]int         `json:"pages,omitzero"`  // by host name, in that pass
 	Answered []string               `json:"served,omitzero"` // origins
+	Control  string                 `json:"control,omitzero"`
 }
 
 func (s *Scheduler) markUnsaved(h *host) {
@@ -33,7 +35,7 @@ func (s *Scheduler) Save() error {
 		if !h.restored || s.Shared && !s.Frontier.Holds(h.Key) {
 			continue // what is stored is not ours to replace
 		}
-		state := hostState{Pass: s.Pass}
+		state := hostState{Pass: s.Pass, Control: cmp.Or(h.control.URL, h.earlierControl)}
 		state.Slot, _ = s.Throttle.Save(h.Key)
 		if h.pages != nil {
 			state.Pages = map[string]int{}
@@ -69,6 +71,7 @@ func (s *Scheduler) restore(now time.Time, h *host, stored []byte) {
 		return
 	}
 	s.Throttle.Restore(now, h.Key, state.Slot)
+	h.earlierControl = state.Control
 	for _, origin := range state.Answered {
 		h.site(origin + "/").answered = true
 	}

@@ -160,7 +160,7 @@ func (h *Host) count(e *Event) {
 	if h.answers++; h.answers == 1 {
 		h.since = e.At
 	}
-	if e.Kind == outcome.Served && !e.Redirect && e.Path != "/robots.txt" {
+	if e.Kind == outcome.Served && !e.Redirect && e.Path != robotsPath {
 		h.lastServed = e.Path
 		if e.Awaited && (h.answers < 256 || h.answers%13 == 0) {
 			h.served.add(e.Path)
@@ -242,6 +242,10 @@ func (c *advisor) answered() {
 		if c.CountsAs = outcome.Ignored; c.r.Control && !c.byRedirect.Refusal() && !c.signals[c.byRedirect].rested {
 			c.uphold(&c.signals[c.byRedirect]) // the control used to be served with no redirect, so we are being turned away
 		}
+		return
+	}
+	if c.servesOnlyControl() {
+		c.CountsAs, c.Failing = outcome.Ignored, c.spell.manyURLs
 		return
 	}
 	if c.density = max(c.density-drain, 0); c.Sent.After(c.answeredFrom) {

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"slices"
 	"time"
 
 	"github.com/autothrottle/autothrottle/internal/pace/outcome"
@@ -12,7 +13,11 @@ const (
 	callersPatience = 10 * time.Second
 	// What the last probe found is not relied on so long after the next was due.
 	staleAfter = time.Minute
+	// A control is sent again after so long, as the host may have been on its way down.
+	betweenControls = giveUpAfter / 3
 )
+
+const robotsPath = "/robots.txt"
 
 // An Outage is a spell so long that callers should not wait for its end.
 type Outage struct {
@@ -63,7 +68,7 @@ func (c *advisor) probeGap(doubling time.Duration) time.Duration {
 // mayBeOutage reports whether the asker would wait if the whole host answered as it has now.
 func (c *advisor) mayBeOutage() bool {
 	k := c.Event.Kind
-	return c.r.Patience > 0 && c.lastServed != "" &&
+	return c.r.Patience > 0 && (c.lastServed != "" || c.r.ServedEarlier) &&
 		(k == outcome.Unreachable || k == outcome.Unavailable || k == outcome.Dropped || k == outcome.Stalled || k == outcome.Refused && !c.Declined)
 }
 
@@ -73,14 +78,28 @@ func (c *advisor) waitingOut() bool { return c.spell.controlFailed && c.mayBeOut
 // URLs that are broken. failures is how many retries the URL had used before this attempt.
 func (c *advisor) waitOut(failures int) {
 	s, m := &c.spell, c.m
-	canAsk := c.r.CanControl && !c.r.Control
+	canAsk := (c.r.CanControl || c.r.ServedEarlier && c.Path != robotsPath) && !c.r.Control
 	switch {
 	case !c.mayBeOutage() || c.GiveUp:
 	case s.controlFailed:
 		m.failures, m.refusals = failures, min(m.refusals, lastRefusals)
 		c.Do, c.Hopeless = Again, false
 		c.Control = c.Control || canAsk && c.r.Alone && !c.Event.Kind.Suspect() // the URLs that are left may be broken as well
-	case canAsk && !s.controlAsked && (s.attempts >= closedAfter || s.attempts > 0 && m.troubles > 1 && m.passedOver == 0):
-		s.controlAsked, c.Control = true, true
+	case canAsk && c.At.Sub(s.controlAsked) >= betweenControls &&
+		(s.attempts >= closedAfter || s.attempts > 0 && m.troubles > 1 && m.passedOver == 0):
+		s.controlAsked, c.Control = c.At, true
 	}
+}
+
+// isControl reports whether the request's failure shows that the fault is the host's. No page
+// may be sent before robots.txt has been read, so a repeat of that stands in for one.
+func (c *advisor) isControl() bool {
+	return c.r.Control || c.r.ServedEarlier && c.Path == robotsPath && c.m.troubles > 1
+}
+
+// servesOnlyControl reports whether an answer is that of a control that waitOut has asked for. It shows that there is
+// no outage to wait out, but does not end the spell: a cache may serve one page while all the others fail.
+func (c *advisor) servesOnlyControl() bool {
+	settlesTrial := slices.ContainsFunc(c.signals[:], func(s signal) bool { return s.rested })
+	return c.r.Control && !c.spell.controlAsked.IsZero() && !c.spell.controlFailed && !settlesTrial
 }

@@ -28,6 +28,9 @@ type Request struct {
 	// Patience is how long an outage is waited out, once a control has failed too.
 	// Meanwhile no retry is used up. Zero gives a host up after about a minute.
 	Patience time.Duration
+	// ServedEarlier says that the host served before this Host was made, and that
+	// the asker could send a control from then. It counts only in an outage.
+	ServedEarlier bool
 
 	Advice Advice
 	began  time.Time // when the request left whose redirect led to this one

@@ -8,21 +8,22 @@ import (
 
 // A spell is the requests that have drawn no answer since the last that did.
 type spell struct {
-	attempts                    int // requests that were in flight together are one
-	first, latest               time.Time
-	kind                        outcome.Kind // of the latest attempt
-	firstPath                   string
-	manyURLs                    bool
-	limited                     bool          // the host was known to have a limit when it began
-	pause                       time.Duration // that followed the latest attempt
-	unreached                   int           // requests that did not reach the server
-	standIns                    int           // other callers' requests that were let through to serve as controls
-	probes                      int           // attempts since it was found to be down
-	manyPaths                   bool          // unlike manyURLs, it is not set by several requests for one path
-	named                       bool          // the latest attempt was told how long to wait
-	redirected                  bool          // and was at the end of a redirect
-	err                         error         // of the latest attempt
-	controlAsked, controlFailed bool
+	attempts      int // requests that were in flight together are one
+	first, latest time.Time
+	kind          outcome.Kind // of the latest attempt
+	firstPath     string
+	manyURLs      bool
+	limited       bool          // the host was known to have a limit when it began
+	pause         time.Duration // that followed the latest attempt
+	unreached     int           // requests that did not reach the server
+	standIns      int           // other callers' requests that were let through to serve as controls
+	probes        int           // attempts since it was found to be down
+	manyPaths     bool          // unlike manyURLs, it is not set by several requests for one path
+	named         bool          // the latest attempt was told how long to wait
+	redirected    bool          // and was at the end of a redirect
+	err           error         // of the latest attempt
+	controlAsked  time.Time     // when the latest control was
+	controlFailed bool
 }
 
 const (
@@ -70,12 +71,12 @@ func (c *advisor) attempt() bool {
 	s.attempts++
 	c.heard = c.heard || c.CountsAs == outcome.Refused
 	s.latest, s.kind, s.named, s.err = c.At, c.Event.Kind, c.Event.Wait > 0, c.Err
-	s.controlFailed, s.redirected = s.controlFailed || c.r.Control, c.r.Redirected
+	s.controlFailed, s.redirected = s.controlFailed || c.isControl(), c.r.Redirected
 	longest := giveUpAfter
 	if c.waitingOut() {
 		longest = c.r.Patience
 	}
-	if lasted := c.At.Sub(s.first); s.manyURLs && s.attempts >= lastAttempt && lasted >= longest {
+	if lasted := c.At.Sub(s.first); (s.manyURLs || c.waitingOut()) && s.attempts >= lastAttempt && lasted >= longest {
 		c.GiveUp, c.Lasted = true, lasted
 		if c.r.Crawling { // that site is given up, and the slot's other sites start afresh
 			*s = spell{latest: s.latest}

@@ -146,7 +146,7 @@ func (c *advisor) asRefusal(s *signal) {
 	isNew, repeat := !c.Sent.Before(spell.latest), m.troubles > 1
 	switch {
 	case !isNew:
-	case c.lastServed == "" && spell.attempts+1 >= closedAfter:
+	case c.lastServed == "" && !c.mayBeOutage() && spell.attempts+1 >= closedAfter:
 		// With nothing ever served, it is the whole site that turns us away.
 		a.GiveUp, a.Lasted = spell.manyURLs, c.At.Sub(spell.first)
 		fallthrough
