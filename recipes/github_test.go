@@ -59,6 +59,10 @@ func TestGitHubsSecondaryLimitIsWaitedOut(t *testing.T) {
 		w.WriteHeader(http.StatusForbidden)
 		fmt.Fprint(w, `{"message":"You have exceeded a secondary rate limit."}`)
 	})
+	// The wait would pass the deadline, so this caller gets the refusal, and the next is held.
+	if _, resp, err := client.Users.Get(hurried(t), "someone"); err == nil || resp == nil || resp.StatusCode != http.StatusForbidden {
+		t.Errorf("the refused call got %v", err)
+	}
 	_, _, err := client.Users.Get(hurried(t), "someone")
 	if held, ok := errors.AsType[*autothrottle.DeadlineError](err); !ok || time.Until(held.Turn) < 30*time.Second {
 		t.Errorf("got %v", err)
