@@ -44,7 +44,7 @@ func (f *Features) keepNotes(keep []bool) {
 	for i := int32(1); i < int32(len(keep)); i++ {
 		b := &f.boxes[i]
 		isSource := b.tag == atom.Footer && f.boxes[b.parent].tag == atom.Blockquote && keep[b.parent]
-		if isSource || lastKept > 0 && lastKept >= b.parent && (holdsFootnotes(f.Nodes[i]) || f.isReferences(i)) {
+		if isSource || lastKept > 0 && lastKept >= b.parent && (b.footnotes || f.isReferences(i)) {
 			for inner := i; inner < b.end; inner++ {
 				keep[inner] = true
 			}
@@ -70,8 +70,8 @@ func (f *Features) isReferences(i int32) bool {
 	if i+2 < b.end && f.boxes[i+1].level > 0 && f.boxes[i+2].end == b.end {
 		list = i + 2
 	}
-	return f.boxes[list].tag == atom.Ol && b.within&(inMain|inArticle) != 0 && b.within&(inNav|inAside|inFurniture) == 0 &&
-		b.all.images+b.all.shares+b.all.controls == 0 && citesOtherSites(f.Nodes[list])
+	return f.boxes[list].citations && b.within&(inMain|inArticle) != 0 && b.within&(inNav|inAside|inFurniture) == 0 &&
+		b.all.images+b.all.shares+b.all.controls == 0
 }
 
 // citesOtherSites reports whether the first links in n lead to several hosts, as references do. Teasers lead to their own.

@@ -11,7 +11,7 @@ import (
 
 // An Outline is a page reduced to its boxes and what was counted in them.
 type Outline struct {
-	Nodes  []*html.Node // of each box
+	Nodes  []*html.Node // of each box; the fitter drops them, so choosing must not read them
 	Blocks []int32      // the boxes that have words of their own
 	boxes  []box        // in the page's order; the first is the root
 	terms  []int32      // the boxes' names, and their first words
@@ -37,6 +37,8 @@ type box struct {
 	within      landmark
 	endsInStop  bool
 	hasClass    bool
+	footnotes   bool    // its role or name says that it holds them
+	citations   bool    // it is a numbered list of links to other sites
 	inlines     uint8   // how many inline elements have been read
 	titleLinks  float32 // blocks in it that are a link to another page, and as long as a title
 	unitWords   float32 // those of all its words that are inUnit

@@ -94,6 +94,7 @@ func (r *reading) link() {
 	for i := range int32(len(r.boxes)) {
 		b, n := &r.boxes[i], r.Nodes[i]
 		parent := &r.boxes[b.parent]
+		b.footnotes, b.citations = holdsFootnotes(n), b.tag == atom.Ol && citesOtherSites(n)
 		own := landmarkOf(n, parent.within)
 		if 2*b.all.words <= r.boxes[0].all.words {
 			own &^= inContent

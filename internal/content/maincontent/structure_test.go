@@ -2,8 +2,11 @@ package maincontent
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
+
+	"golang.org/x/net/html"
 )
 
 // sentences are in languages whose words the model mostly does not know.
@@ -106,5 +109,19 @@ func TestALogoBeforeTheContentIsDropped(t *testing.T) {
 	changes, logo := Find(doc, NewView(doc, nil, nil)), doc.FirstChild.LastChild.FirstChild
 	if keep, isChange := changes[logo]; keep || !isChange || !changes[doc] || len(changes) != 2 {
 		t.Errorf("got %v, want the whole page but for its logo", changes)
+	}
+}
+
+func TestChoosingNeedsNoTree(t *testing.T) {
+	text := strings.Repeat("<p>"+strings.Repeat(sentences["English"], 3)+"</p>", 4)
+	root, err := html.Parse(strings.NewReader("<article>" + text + `<ol><li><a href="//a.test">a</a></ol><div class=footnotes>1. Tides</div></article>`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	model, reader := builtIn()
+	o := reader.Read(root, View{})
+	want := model.Choose(o)
+	if o.Nodes = nil; !slices.Equal(model.Choose(o), want) {
+		t.Error("the choice differs without the nodes")
 	}
 }
