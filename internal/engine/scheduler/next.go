@@ -181,9 +181,10 @@ func (s *Scheduler) makeWay(key string, priority int) {
 func (s *Scheduler) StandAside(page *task.Task, open func()) {
 	count := func(by int) {
 		s.change(func(now time.Time) {
-			s.aside += by
-			s.hostOf(page).aside += by
-			s.wake(now, page.Host.Key)
+			h := s.hostOf(page)
+			s.aside, h.aside = s.aside+by, h.aside+by
+			h.rendered = h.rendered || page.Rendered // now, as its links are queued before its worker is back
+			s.wake(now, h.Key)
 		})
 	}
 	count(1)
