@@ -31,19 +31,19 @@ func (c familyCost) peaks(n int) []int {
 
 // watchFamily runs cmd, and samples its processes until it ends.
 func watchFamily(cmd *exec.Cmd) (c familyCost, err error) {
-	const interval, memoryEvery, clockTick = 100 * time.Millisecond, 20, 10 * time.Millisecond
+	const interval, memoryEvery = 100 * time.Millisecond, 20
 	began := time.Now()
 	if err := cmd.Start(); err != nil {
 		return c, err
 	}
 	ended := make(chan error)
 	go func() { ended <- cmd.Wait() }()
-	ticks := map[string]int{}
+	used := map[string]time.Duration{}
 	for sample, tick := 0, time.Tick(interval); ; sample++ {
 		select {
 		case err := <-ended:
-			for _, n := range ticks {
-				c.cpu += time.Duration(n) * clockTick
+			for _, cpu := range used {
+				c.cpu += cpu
 			}
 			c.wall = time.Since(began)
 			return c, err
@@ -51,7 +51,7 @@ func watchFamily(cmd *exec.Cmd) (c familyCost, err error) {
 		}
 		kilobytes := 0
 		for _, pid := range family(strconv.Itoa(cmd.Process.Pid)) {
-			ticks[pid] = max(ticks[pid], procNumber(pid, "stat", ") ", 11)+procNumber(pid, "stat", ") ", 12)) // utime and stime
+			used[pid] = max(used[pid], cpuOf(pid))
 			if sample%memoryEvery == 0 {
 				kilobytes += procNumber(pid, "smaps_rollup", "\nPss:", 0)
 			}
@@ -72,6 +72,11 @@ func family(pid string) []string {
 		}
 	}
 	return all
+}
+
+func cpuOf(pid string) time.Duration {
+	const userTime, systemTime, clockTick = 11, 12, 10 * time.Millisecond
+	return time.Duration(procNumber(pid, "stat", ") ", userTime)+procNumber(pid, "stat", ") ", systemTime)) * clockTick
 }
 
 // procNumber returns the field at index after a mark in a process's file, or zero if it has ended.

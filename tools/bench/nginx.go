@@ -28,7 +28,7 @@ http {
 	log_not_found off;
 	client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp; uwsgi_temp_path temp; scgi_temp_path temp;
 	keepalive_requests 100000;
-	server { root site; listen %s; }
+	%s
 }
 `
 
@@ -52,11 +52,10 @@ func (b *bench) realSite(start string) error {
 		wgetFlags = []string{"--compression=gzip", "--no-ocsp", "--no-hsts", "--no-hpkp", "--ca-certificate=" + ca}
 		b.env, err = []string{"SSL_CERT_FILE=" + ca}, writeCertificate(ca, filepath.Join(dir, "key"))
 	}
-	err = errors.Join(err, os.WriteFile(filepath.Join(dir, "nginx.conf"), fmt.Appendf(nil, nginxConfig, listen), 0o600))
 	if err != nil {
 		return err
 	}
-	stop, err := b.startNginx(dir, addr)
+	stop, err := b.startNginx(dir, addr, "server { root site; listen "+listen+"; }")
 	if err != nil {
 		return err
 	}
@@ -67,8 +66,11 @@ func (b *bench) realSite(start string) error {
 	}, wgetFlags...)
 }
 
-// startNginx runs the nginx.conf in dir, which listens on addr.
-func (b *bench) startNginx(dir, addr string) (stop func(), err error) {
+// startNginx runs nginx in dir, with directives for a server that listens on addr.
+func (b *bench) startNginx(dir, addr, server string) (stop func(), err error) {
+	if err := os.WriteFile(filepath.Join(dir, "nginx.conf"), fmt.Appendf(nil, nginxConfig, server), 0o600); err != nil {
+		return nil, err
+	}
 	nginx := exec.CommandContext(b.ctx, "nginx", "-p", dir, "-c", "nginx.conf", "-e", "stderr")
 	nginx.Stderr = os.Stderr
 	if err := nginx.Start(); err != nil {

@@ -16,6 +16,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -52,20 +53,10 @@ func (b *bench) startProxy(program string, args ...string) (*proxyProcess, error
 func (p *proxyProcess) stop() { _, _ = p.cmd.Process.Kill(), p.cmd.Wait() }
 
 // cpu is read while the proxy runs, so that its start can be left out.
-func (p *proxyProcess) cpu() time.Duration {
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.cmd.Process.Pid))
-	var user, system int
-	if fields := strings.Fields(string(stat)); len(fields) > 14 {
-		_, _ = fmt.Sscan(fields[13]+" "+fields[14], &user, &system)
-	}
-	return time.Duration(user+system) * 10 * time.Millisecond
-}
+func (p *proxyProcess) cpu() time.Duration { return cpuOf(strconv.Itoa(p.cmd.Process.Pid)) }
 
-func (p *proxyProcess) peakMB() (kB int) {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
-	_, peak, _ := strings.Cut(string(status), "VmHWM:")
-	_, _ = fmt.Sscan(peak, &kB)
-	return kB * 1024 / 1e6
+func (p *proxyProcess) peakMB() int {
+	return procNumber(strconv.Itoa(p.cmd.Process.Pid), "status", "VmHWM:", 0) * 1024 / 1e6
 }
 
 // load has each client, on a connection of its own, fetch target so many times.

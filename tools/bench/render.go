@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -144,18 +143,8 @@ func (b *bench) render() error {
 	return err
 }
 
-const limitingProxy = `daemon off;
-master_process off;
-pid nginx.pid;
-events {}
-http {
-	log_format status $status;
-	access_log access.log status;
-	client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp; uwsgi_temp_path temp; scgi_temp_path temp;
-	limit_req_zone $binary_remote_addr zone=all:1m rate=10r/s;
-	server { listen %s; location / { limit_req zone=all; limit_req_log_level info; proxy_pass %s; } }
-}
-`
+const limitingProxy = `limit_req_zone $binary_remote_addr zone=all:1m rate=10r/s;
+	server { listen %s; location / { limit_req zone=all; limit_req_log_level info; proxy_pass %s; } }`
 
 func (b *bench) renderLimited() error {
 	const items = 100
@@ -165,15 +154,11 @@ func (b *bench) renderLimited() error {
 	}
 	shop := serveShop(dir, items)
 	defer shop.Close()
-	free, err := net.Listen("tcp", "127.0.0.1:0")
+	addr, err := freeAddress()
 	if err != nil {
 		return err
 	}
-	addr := free.Addr().String()
-	if err := errors.Join(free.Close(), os.WriteFile(filepath.Join(dir, "nginx.conf"), fmt.Appendf(nil, limitingProxy, addr, shop.URL), 0o600)); err != nil {
-		return err
-	}
-	stop, err := b.startNginx(dir, addr)
+	stop, err := b.startNginx(dir, addr, fmt.Sprintf(limitingProxy, addr, shop.URL))
 	if err != nil {
 		return err
 	}
