@@ -29,7 +29,7 @@ const (
 // the first URL. A [Final] one goes to the caller at once.
 //
 // After a failed connection, a 408, a 502 or a 504 it waits half a second, and
-// twice as long each further time. A slot's callers share a budget of 20 such
+// twice as long each further time. A slot's callers share a reserve of 20 such
 // retries, and earn one back for every five answers.
 //
 // Some servers enforce a limit with a bare 403, a dropped connection or a late

@@ -11,7 +11,7 @@ import (
 	"github.com/autothrottle/autothrottle/internal/engine/credentials"
 	"github.com/autothrottle/autothrottle/internal/engine/result"
 	"github.com/autothrottle/autothrottle/internal/engine/session"
-	"github.com/autothrottle/autothrottle/internal/engine/task"
+	"github.com/autothrottle/autothrottle/internal/redact"
 	"github.com/autothrottle/autothrottle/internal/web/form"
 	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
@@ -46,7 +46,7 @@ func (l *Login) check() error {
 	u, err := weburl.ParseTyped(l.URL)
 	switch {
 	case err != nil:
-		return &ConfigError{"Login", fmt.Sprintf("has a bad URL, %s: %v", task.Quote(l.URL), err)}
+		return &ConfigError{"Login", fmt.Sprintf("has a bad URL, %s: %v", redact.Quote(l.URL), err)}
 	case l.Password == "":
 		return &ConfigError{"Login", "needs a password"}
 	}

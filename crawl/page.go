@@ -13,6 +13,7 @@ import (
 	"github.com/autothrottle/autothrottle/internal/engine/reader"
 	"github.com/autothrottle/autothrottle/internal/engine/result"
 	"github.com/autothrottle/autothrottle/internal/engine/task"
+	"github.com/autothrottle/autothrottle/internal/redact"
 )
 
 // A Page is a response. It, its Body and its selections are valid only during
@@ -126,7 +127,7 @@ func (p *Page) Emit(item any) { p.Items = append(p.Items, item) }
 func (p *Page) Follow(r Request) error {
 	u, err := p.read.Base.Resolve(r.URL)
 	if err != nil {
-		return fmt.Errorf("cannot follow %s: %w", task.Quote(r.URL), err)
+		return fmt.Errorf("cannot follow %s: %w", redact.Quote(r.URL), err)
 	}
 	own, err := task.NewRequest(strings.ToUpper(r.Method), r.Header, r.Body)
 	if err != nil {

@@ -123,7 +123,7 @@ func (c *Crawler) assemble(stop task.Stopper, urls frontier.Frontier, past *hist
 	durable, shared, archive := cfg.State != "" || cfg.Job != nil, cfg.Job != nil, cfg.OnExchange != nil
 	p := &pipeline{Options: worker.Options{Stopper: stop, History: past, SlowReading: cfg.OnPage != nil || cfg.Renderer != nil}}
 
-	// A link check differs from a crawl in these, and in nothing else.
+	// No part knows of link checks. One is another goal, a wider reach, and the options below that mention checks.
 	newGoal, reach := func(*reader.Reader) reader.Goal { return reader.Collect{NoFollow: cfg.NoFollow} }, scope.Nowhere
 	checks := cfg.OnBadLink != nil
 	if checks {

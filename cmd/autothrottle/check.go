@@ -49,6 +49,7 @@ Exit codes: 0 no broken link, 1 broken links or --strict, 2 usage, 3 incomplete,
 	})
 	flagGroup(cmd, "Output", func(f *pflag.FlagSet) {
 		f.StringVarP(&o.file, "output", "o", "", "write the report to `FILE`; .xml means junit, and .json or .jsonl json")
+		f.Lookup("output").Annotations = map[string][]string{notFromFile: {"a crawl's records, which a report must not replace"}}
 		f.StringVar(&o.format, "format", "text", "print the links as `NAME`: text, json, junit or github")
 		f.BoolVar(&o.json, "json", false, "print a JSON line for each link that did not work, as --format json does")
 	})
@@ -127,7 +128,7 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
 	}
 	broken := result.Broken()
 	if err := o.print(cmd, &result); err != nil {
-		return outputError(err)
+		return prefixed("output failed", err)
 	}
 	if !o.quiet && (summary.Records > 0 || r.interrupted(err)) {
 		r.summarize(summary, err)

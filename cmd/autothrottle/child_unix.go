@@ -34,11 +34,11 @@ func relate(child *exec.Cmd) (send func(os.Signal)) {
 	}
 	_ = terminal.Close()
 	// To read the terminal it must stay in our group, where Ctrl-C reaches it without us.
-	current := startWitness()
+	current := startBystander()
 	return func(s os.Signal) {
 		if asksToStop(s) {
 			asked := current
-			if current = startWitness(); asked.saw(s) {
+			if current = startBystander(); asked.saw(s) {
 				return
 			}
 		}
@@ -46,25 +46,25 @@ func relate(child *exec.Cmd) (send func(os.Signal)) {
 	}
 }
 
-// A witness is an idle process in our group. Go does not say who sent a signal,
-// but one that the witness got too went to the whole group, and not to us alone.
-type witness struct {
+// A bystander is an idle process in our group. Go does not say who sent a signal,
+// but one that the bystander got too went to the whole group, and not to us alone.
+type bystander struct {
 	shell *exec.Cmd
 	input io.Closer
 }
 
-// startWitness returns nil on a system without a shell.
-func startWitness() *witness {
+// startBystander returns nil on a system without a shell.
+func startBystander() *bystander {
 	shell := exec.Command("/bin/sh", "-c", `trap 'exit 1' INT QUIT TERM; trap '' HUP USR1 USR2; read line; exit 0`)
 	input, err := shell.StdinPipe() // which also ends it when we end
 	if err != nil || shell.Start() != nil {
 		return nil
 	}
-	return &witness{shell, input}
+	return &bystander{shell, input}
 }
 
-// saw ends the witness, and reports whether s had reached it.
-func (w *witness) saw(s os.Signal) bool {
+// saw ends the bystander, and reports whether s had reached it.
+func (w *bystander) saw(s os.Signal) bool {
 	if w == nil {
 		return s != syscall.SIGTERM // the others have keys
 	}

@@ -41,6 +41,9 @@ func loadConfig(path string, cmd *cobra.Command) (*fileOptions, error) {
 	return o, prefixed(path, err)
 }
 
+// notFromFile annotates a flag whose name, in a config file, means another command's flag. Its value says which.
+const notFromFile = "not from file"
+
 func (o *fileOptions) applySettings(settings []configfile.Setting, cmd *cobra.Command) error {
 	flags := orderedFlagSet()
 	flags.StringArrayVar(&o.urls, "urls", nil, repeatable)
@@ -48,9 +51,7 @@ func (o *fileOptions) applySettings(settings []configfile.Setting, cmd *cobra.Co
 	o.pacing.RegisterConcurrency(flags, "")
 	o.pacing.RegisterDebug(flags, "")
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
-		// A file's output holds a crawl's records, which a check's report must not replace.
-		othersFile := f.Name == "output" && cmd.Name() != "crawl"
-		if !f.Changed && !othersFile && flags.Lookup(f.Name) == nil && f.Name != "help" && f.Name != "version" {
+		if !f.Changed && f.Annotations[notFromFile] == nil && flags.Lookup(f.Name) == nil && f.Name != "help" && f.Name != "version" {
 			flags.AddFlag(f)
 		}
 	})

@@ -83,14 +83,6 @@ func (o *crawlOptions) outputFlags(f *pflag.FlagSet) {
 	f.StringVar(&out.Download, "download", "", "keep each body as a file under `DIR`")
 }
 
-func addSelector(list *[]string) func(string) error {
-	return func(selector string) error {
-		*list = append(*list, selector)
-		_, err := extract.Compile(selector)
-		return err
-	}
-}
-
 func (o *crawlOptions) stateFlags(f *pflag.FlagSet) {
 	f.StringVar(&o.config.State, "state", "", "keep progress in `DIR`, so that the same command resumes")
 	f.BoolVar(&o.config.Refresh, "refresh", false, "revisit the finished crawl in --state, and mark what has changed")
@@ -161,5 +153,3 @@ func (o *crawlOptions) run(cmd *cobra.Command, args []string) error {
 	}
 	return r.exitError(summary, err)
 }
-
-func outputError(err error) error { return prefixed("output failed", err) }

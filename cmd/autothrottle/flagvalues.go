@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/autothrottle/autothrottle/crawl"
+	"github.com/autothrottle/autothrottle/internal/content/extract"
 )
 
 // repeatable ends the help of a flag that may be given more than once.
@@ -53,5 +55,34 @@ func setGrouping(grouping *crawl.Grouping) func(string) error {
 		}
 		*grouping = chosen
 		return nil
+	}
+}
+
+// appendStatuses reads a list such as 401,403,500-599.
+func appendStatuses(statuses *[]int) func(string) error {
+	return func(list string) error {
+		for item := range strings.SplitSeq(list, ",") {
+			from, to, isRange := strings.Cut(item, "-")
+			if !isRange {
+				to = from
+			}
+			low, errLow := strconv.Atoi(strings.TrimSpace(from))
+			high, errHigh := strconv.Atoi(strings.TrimSpace(to))
+			if errLow != nil || errHigh != nil || low < 100 || low > high || high > 999 {
+				return fmt.Errorf("%q is not a status such as 403, or a range such as 500-599", item)
+			}
+			for status := low; status <= high; status++ {
+				*statuses = append(*statuses, status)
+			}
+		}
+		return nil
+	}
+}
+
+func addSelector(list *[]string) func(string) error {
+	return func(selector string) error {
+		*list = append(*list, selector)
+		_, err := extract.Compile(selector)
+		return err
 	}
 }

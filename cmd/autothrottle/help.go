@@ -21,7 +21,7 @@ const (
 func flagGroup(cmd *cobra.Command, title string, define func(*pflag.FlagSet)) {
 	group := orderedFlagSet()
 	define(group)
-	group.VisitAll(func(f *pflag.Flag) { f.Annotations = map[string][]string{groupAnnotation: {title}} })
+	group.VisitAll(func(f *pflag.Flag) { _ = group.SetAnnotation(f.Name, groupAnnotation, []string{title}) }) // it fails only for an unknown name
 	cmd.Flags().SortFlags = false
 	cmd.Flags().AddFlagSet(group)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/autothrottle/autothrottle/internal/cli/termtext"
+	"github.com/autothrottle/autothrottle/internal/redact"
 )
 
 const (
@@ -32,7 +33,7 @@ func finish(ctx context.Context, cmd *cobra.Command, err error) int {
 	}
 	stop, interrupted := errors.AsType[interruption](context.Cause(ctx))
 	if err != nil && !errors.Is(err, context.Canceled) && !errors.Is(err, stop) {
-		cmd.PrintErrln("autothrottle:", termtext.Block(termtext.HidePasswords(err.Error())))
+		cmd.PrintErrln("autothrottle:", termtext.Block(redact.Passwords(err.Error())))
 	}
 	_, misused := errors.AsType[usageError](err)
 	switch {
@@ -75,4 +76,12 @@ func usageArgs(check cobra.PositionalArgs) cobra.PositionalArgs {
 		}
 		return nil
 	}
+}
+
+// prefixed puts what failed before err, unless that is nil.
+func prefixed(what string, err error) error {
+	if err != nil {
+		return fmt.Errorf("%s: %w", what, err)
+	}
+	return nil
 }

@@ -1,13 +1,11 @@
 package main
 
 import (
-	"errors"
-	"fmt"
-	"os"
-
 	"github.com/autothrottle/autothrottle"
+	"github.com/autothrottle/autothrottle/internal/cli/metricshttp"
 	"github.com/autothrottle/autothrottle/internal/lab/report"
 	"github.com/autothrottle/autothrottle/internal/lab/trace"
+	"github.com/autothrottle/autothrottle/metrics"
 )
 
 // observe is the throttle's OnDecision. All observers are added before the first request.
@@ -70,21 +68,33 @@ func (p *pacer) recordReport() {
 	page := report.New("autothrottle " + p.cmd.Name())
 	p.observers = append(p.observers, page.AddRun("", p.description()).Record)
 	p.atEnd(func() error {
-		if p.signalled.Load() || p.cmd.Context().Err() != nil && p.cmd.Name() != "proxy" { // which has no other end
+		if p.signalled.Load() || p.cmd.Context().Err() != nil && !p.endless {
 			page.Interrupt()
 		}
-		file, err := os.Create(p.options.report)
-		if err == nil {
-			err = errors.Join(page.Write(file), file.Close())
-		}
-		return prefixed("--report", err)
+		return prefixed("--report", page.WriteFile(p.options.report))
 	})
 }
 
-// prefixed puts what failed before err, unless that is nil.
-func prefixed(what string, err error) error {
+func (p *pacer) serveMetrics(queued func() int) error {
+	if p.options.metrics == "" {
+		return nil
+	}
+	address, err := metricshttp.Address(p.options.metrics)
 	if err != nil {
-		return fmt.Errorf("%s: %w", what, err)
+		return usageErrorf("--metrics: %w", err)
+	}
+	collector := metrics.New(metrics.Options{})
+	collector.Watch(p.throttle)
+	collector.WatchQueue(func() int64 { return int64(queued()) })
+	p.observers = append(p.observers, collector.Observe)
+
+	server, err := metricshttp.Serve(address, collector)
+	if err != nil {
+		return prefixed("--metrics", err)
+	}
+	p.atEnd(server.Close)
+	if !p.options.quiet {
+		p.display.Println("Serving metrics at " + server.URL())
 	}
 	return nil
 }

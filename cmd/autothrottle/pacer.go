@@ -82,6 +82,7 @@ type pacer struct {
 	observers []func(autothrottle.Decision)
 	cleanups  []func() error
 	signalled atomic.Bool // a signal to stop came, and was left to a child process
+	endless   bool        // only a signal ends the command, so that is no interruption
 }
 
 func newPacer(cmd *cobra.Command, o *paceOptions) *pacer {

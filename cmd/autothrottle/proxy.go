@@ -64,6 +64,7 @@ func (o *proxyOptions) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
+	r.endless = true
 	if err = o.start(r); err == nil {
 		stop := r.showTable()
 		<-cmd.Context().Done()

@@ -51,10 +51,10 @@ func readList(name string, list io.Reader) ([]string, error) {
 	}
 	var urls []string
 	var faults []error
-	for entry, err := range urllist.Read(list, name) {
+	for typed, err := range urllist.Read(list, name) {
 		switch {
 		case err == nil:
-			urls = append(urls, entry.Text)
+			urls = append(urls, typed)
 		case len(faults) == maxBadLines:
 			return nil, errors.Join(append(faults, fmt.Errorf("%s: and more", name))...)
 		default:

@@ -161,7 +161,7 @@ var typeExtensions = map[string]string{
 }
 
 // treePath maps a normalised URL to a relative path, such as
-// example.com/docs/intro.html.md. It needs no memory of other URLs to keep
+// example.com/docs/intro.html.md. It need not know other URLs to keep
 // them apart, even where case or Unicode form is ignored: a part of the URL is
 // either plain lower-case ASCII, or gets "~" and a hash of its exact spelling.
 func treePath(pageURL string) string {

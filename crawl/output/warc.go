@@ -3,7 +3,6 @@ package output
 import (
 	"bufio"
 	"bytes"
-	"crypto/rand"
 	"crypto/sha1" //nolint:gosec // the digest that archive tools index by; it guards nothing
 	"encoding/base32"
 	"errors"
@@ -16,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/autothrottle/autothrottle/crawl"
@@ -161,13 +161,7 @@ func labelled(sha1Sum []byte) string { return "sha1:" + base32.StdEncoding.Encod
 
 func warcDate(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
 
-// recordID returns a random (version 4) UUID.
-func recordID() string {
-	var b [16]byte
-	_, _ = rand.Read(b[:]) // never fails
-	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
-	return fmt.Sprintf("<urn:uuid:%x-%x-%x-%x-%x>", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
-}
+func recordID() string { return "<" + uuid.New().URN() + ">" }
 
 func (f *warcFormat) wholeRecords(r *io.SectionReader) (int64, string, error) {
 	in := bufio.NewReaderSize(r, bufferSize)

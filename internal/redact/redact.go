@@ -50,6 +50,19 @@ func Text(message string) string {
 	return urlInText.ReplaceAllStringFunc(message, URL)
 }
 
+// Quote quotes the start of a bad URL for an error. Its parts cannot be told apart, so all before an "@" is left out too.
+func Quote(typed string) string {
+	if at := strings.LastIndexByte(typed, '@'); at >= 0 {
+		typed = Mark + typed[at:]
+	}
+	return fmt.Sprintf("%.200q", URL(typed))
+}
+
+var password = regexp.MustCompile(`(://[^/:@[\s]*):(?:[^/\s]*|\d*[^\d/\s]\S*)@`)
+
+// Passwords masks the password of each URL in s, even of a malformed one. It is for text whose URLs must stay whole.
+func Passwords(s string) string { return password.ReplaceAllString(s, "$1:xxxxx@") }
+
 // Error returns err with [Text] applied to its message. It still unwraps to err.
 func Error(err error) error {
 	if err == nil || Text(err.Error()) == err.Error() {

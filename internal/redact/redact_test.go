@@ -50,3 +50,18 @@ func TestKey(t *testing.T) {
 		shown[got] = true
 	}
 }
+
+func TestPasswords(t *testing.T) {
+	for text, want := range map[string]string{
+		`unknown "redis://:secret@db:6379"`: `unknown "redis://:xxxxx@db:6379"`,
+		"http://ann:p@ss@a.test/":           "http://ann:xxxxx@a.test/",
+		"http://ann:1234@a.test/":           "http://ann:xxxxx@a.test/",
+		"http://ann:se/cret@a.test/":        "http://ann:xxxxx@a.test/",
+		"http://a.test:8080/@ann":           "http://a.test:8080/@ann",
+		"http://[::1]:8080/@ann":            "http://[::1]:8080/@ann",
+	} {
+		if got := Passwords(text); got != want {
+			t.Errorf("Passwords(%q) = %q, want %q", text, got, want)
+		}
+	}
+}

@@ -2,7 +2,6 @@
 package termtext
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -26,11 +25,6 @@ func Line(s string) string { return escape(s, IsControl) }
 func Block(s string) string {
 	return escape(s, func(r rune) bool { return IsControl(r) && r != '\n' && r != '\t' })
 }
-
-var password = regexp.MustCompile(`(://[^/:@[\s]*):(?:[^/\s]*|\d*[^\d/\s]\S*)@`)
-
-// HidePasswords masks the password of each URL in s, even of a malformed one.
-func HidePasswords(s string) string { return password.ReplaceAllString(s, "$1:xxxxx@") }
 
 func escape(s string, unsafe func(rune) bool) string {
 	if utf8.ValidString(s) && !strings.ContainsFunc(s, unsafe) {

@@ -38,18 +38,3 @@ func TestTruncateCountsColumns(t *testing.T) {
 		}
 	}
 }
-
-func TestHidePasswords(t *testing.T) {
-	for text, want := range map[string]string{
-		`unknown "redis://:secret@db:6379"`: `unknown "redis://:xxxxx@db:6379"`,
-		"http://ann:p@ss@a.test/":           "http://ann:xxxxx@a.test/",
-		"http://ann:1234@a.test/":           "http://ann:xxxxx@a.test/",
-		"http://ann:se/cret@a.test/":        "http://ann:xxxxx@a.test/",
-		"http://a.test:8080/@ann":           "http://a.test:8080/@ann",
-		"http://[::1]:8080/@ann":            "http://[::1]:8080/@ann",
-	} {
-		if got := HidePasswords(text); got != want {
-			t.Errorf("HidePasswords(%q) = %q, want %q", text, got, want)
-		}
-	}
-}

@@ -46,24 +46,7 @@ func ParseDuration(text string) (time.Duration, error) {
 	return d, nil
 }
 
-// Rate is a flag value in events a second. It reads "5/s", "100/m", "1/10s"
-// or a bare number a second.
-type Rate float64
-
-// Set implements pflag.Value.
-func (r *Rate) Set(text string) error { return store((*float64)(r), ParseRate, text) }
-
-// Type implements pflag.Value.
-func (*Rate) Type() string { return "RATE" }
-
-func (r *Rate) String() string {
-	if *r == 0 {
-		return "0"
-	}
-	return strconv.FormatFloat(float64(*r), 'g', -1, 64) + "/s"
-}
-
-// ParseRate reads a positive rate such as "5/s" and returns it in events a second.
+// ParseRate reads a positive rate such as "5/s", "100/m", "1/10s" or a bare number, and returns it in events a second.
 func ParseRate(text string) (float64, error) {
 	count, per, _ := strings.Cut(text, "/")
 	n, err := parseNumber(count)

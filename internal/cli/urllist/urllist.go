@@ -11,52 +11,29 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"regexp"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/autothrottle/autothrottle/internal/redact"
 	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
 
 // MaxLineLength is the longest line in bytes. A longer one ends the reading.
 const MaxLineLength = 1 << 20
 
-// Entry is one URL of a list.
-type Entry struct {
-	Line int    // counted from 1
-	Text string // as typed, with any credentials; weburl.ParseTyped accepts it
-	URL  string // canonical
-}
-
-// LineError says why a line is not a URL.
-type LineError struct {
-	Line int
-	Text string
-	Err  error
-}
-
-// Error quotes the start of the line, without control characters or a password.
-func (e *LineError) Error() string {
-	return fmt.Sprintf("line %d: %.80q: %v", e.Line, password.ReplaceAllString(e.Text, "$1:xxxxx@"), e.Err)
-}
-
-func (e *LineError) Unwrap() error { return e.Err }
-
-var password = regexp.MustCompile(`([^/:\s]):[^/\s]*@`)
-
-// Read yields the list's URLs as it reads them. A bad line yields a *LineError,
-// and reading goes on if the caller does. Any other error is the last thing yielded.
+// Read yields the URLs of a list as they were typed, with any credentials. A bad line yields an error that
+// gives its number, and reading goes on if the caller does. Any other error is the last thing yielded.
 // name is that of the file, if any, whose extension may say that it is a table.
-func Read(r io.Reader, name string) iter.Seq2[Entry, error] {
-	return func(yield func(Entry, error) bool) {
+func Read(r io.Reader, name string) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
 		in := lineReader{scanner: newLineScanner(r)}
 		for len(in.ahead) < headLines && in.scanner.Scan() {
 			in.ahead = append(in.ahead, in.scanner.Text())
 		}
 		shape, err := detect(in.ahead, name)
 		if err != nil {
-			yield(Entry{}, err)
+			yield("", err)
 			return
 		}
 		for line, ok := in.next(); ok; line, ok = in.next() {
@@ -65,14 +42,24 @@ func Read(r io.Reader, name string) iter.Seq2[Entry, error] {
 			}
 			number := in.number
 			text, err := shape.url(line, in.next)
-			if err != nil && !yield(Entry{}, &LineError{number, line, err}) || text != "" && !yield(parseLine(number, text)) {
+			if err != nil {
+				text = line
+			} else if text == "" {
+				continue
+			} else if err = checkOneURL(text); err == nil {
+				_, err = weburl.ParseTyped(text)
+			}
+			if err != nil {
+				text, err = "", fmt.Errorf("line %d: %s: %w", number, redact.Quote(text), err)
+			}
+			if !yield(text, err) {
 				return
 			}
 		}
 		if err := in.scanner.Err(); errors.Is(err, bufio.ErrTooLong) {
-			yield(Entry{}, fmt.Errorf("line %d is longer than %d bytes", in.number+1, MaxLineLength))
+			yield("", fmt.Errorf("line %d is longer than %d bytes", in.number+1, MaxLineLength))
 		} else if err != nil {
-			yield(Entry{}, fmt.Errorf("line %d: %w", in.number+1, err))
+			yield("", fmt.Errorf("line %d: %w", in.number+1, err))
 		}
 	}
 }
@@ -94,17 +81,6 @@ func (r *lineReader) next() (line string, ok bool) {
 	}
 	r.number++
 	return line, true
-}
-
-func parseLine(number int, text string) (Entry, error) {
-	url, err := "", checkOneURL(text)
-	if err == nil {
-		url, err = weburl.ParseTyped(text)
-	}
-	if err != nil {
-		return Entry{}, &LineError{Line: number, Text: text, Err: err}
-	}
-	return Entry{Line: number, Text: text, URL: url}, nil
 }
 
 // newLineScanner splits at LF, CRLF and CR.

@@ -2,7 +2,6 @@ package urllist
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 	"testing"
@@ -11,13 +10,18 @@ import (
 	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
 
+func canonical(typed string) string {
+	u, _ := weburl.ParseTyped(typed)
+	return u
+}
+
 func describe(r io.Reader) string {
 	var all []string
-	for e, err := range Read(r, "") {
+	for typed, err := range Read(r, "") {
 		if err != nil {
 			all = append(all, err.Error())
 		} else {
-			all = append(all, fmt.Sprint(e.Line, " ", e.URL))
+			all = append(all, canonical(typed))
 		}
 	}
 	return strings.Join(all, "|")
@@ -25,16 +29,17 @@ func describe(r io.Reader) string {
 
 var lists = map[string]string{
 	"":                                     "",
-	"\ufeffa.test\r\n\r\nb.test\rc.test\n": "1 https://a.test/|3 https://b.test/|4 https://c.test/",
-	"\xff\xfea\x00.\x00b\x00\r\x00\n\x00":  "1 https://a.b/",
-	"# all\n  # of\nURL\n\u00a0a.test/#x\u200b\t# one, two\n\x1a": "4 https://a.test/",
-	"a.test\n\ufeffhttp://bücher.test/a b":                        "1 https://a.test/|2 http://xn--bcher-kva.test/a%20b",
-	"\"a.test/x,y\",,\n,,\n<localhost:8>\n\"# note\"":             "1 https://a.test/x,y|3 https://localhost:8/",
-	"a.test/?u=1,http://b.test":                                   "1 https://a.test/?u=1,http://b.test",
-	"ftp://me:secret@a.test\x1b\nb.test":                          `line 1: "ftp://me:xxxxx@a.test\x1b": not an http or https URL|2 https://b.test/`,
+	"\ufeffa.test\r\n\r\nb.test\rc.test\n": "https://a.test/|https://b.test/|https://c.test/",
+	"\xff\xfea\x00.\x00b\x00\r\x00\n\x00":  "https://a.b/",
+	"# all\n  # of\nURL\n\u00a0a.test/#x\u200b\t# one, two\n\x1a": "https://a.test/",
+	"a.test\n\ufeffhttp://bücher.test/a b":                        "https://a.test/|http://xn--bcher-kva.test/a%20b",
+	"\"a.test/x,y\",,\n,,\n<localhost:8>\n\"# note\"":             "https://a.test/x,y|https://localhost:8/",
+	"a.test/?u=1,http://b.test":                                   "https://a.test/?u=1,http://b.test",
+	"ftp://me:secret@a.test\x1b\nb.test":                          `line 1: "…@a.test\x1b": not an http or https URL|https://b.test/`,
+	"a.test:x/?key=secret":                                        `line 1: "a.test:x/?key=…": not a valid URL: bad port`,
 	"a.test:x":                                                    `line 1: "a.test:x": not a valid URL: bad port`,
 	"a.test/caf\xe9":                                              `line 1: "a.test/caf\xe9": not UTF-8 text; save the list as UTF-8`,
-	"a.test/\tHome":                                               "1 https://a.test/",
+	"a.test/\tHome":                                               "https://a.test/",
 	"a.test/ http://b.test":                                       `line 1: "a.test/ http://b.test": more than one column; put one URL on each line, or head the column URL`,
 	"todo":                                                        `line 1: "todo": not a URL; start a comment with #, and a host that has no dot with https://`,
 }
@@ -79,8 +84,8 @@ func TestTables(t *testing.T) {
 	} {
 		var got []string
 		var fault error
-		for e, err := range Read(strings.NewReader(c.text), c.name) {
-			got, fault = append(got, e.URL), errors.Join(fault, err)
+		for typed, err := range Read(strings.NewReader(c.text), c.name) {
+			got, fault = append(got, canonical(typed)), errors.Join(fault, err)
 		}
 		if fault == nil && strings.Join(got, " ") != c.want || fault != nil && (strings.HasPrefix(c.want, "http") || !strings.Contains(fault.Error(), c.want)) {
 			t.Errorf("%q: got %q, %v; want %s", c.text, got, fault, c.want)
@@ -93,7 +98,7 @@ func TestFaultsEndTheList(t *testing.T) {
 		"line 2 is longer than 1048576 bytes": strings.NewReader(strings.Repeat("a", MaxLineLength) + "\nc.test"),
 		"line 2: disk failed":                 iotest.ErrReader(errors.New("disk failed")),
 	} {
-		if got := describe(io.MultiReader(strings.NewReader("a.test\nb.te"), rest)); got != "1 https://a.test/|"+want {
+		if got := describe(io.MultiReader(strings.NewReader("a.test\nb.te"), rest)); got != "https://a.test/|"+want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
@@ -104,18 +109,16 @@ func FuzzRead(f *testing.F) {
 		f.Add(list)
 	}
 	f.Fuzz(func(t *testing.T, list string) {
-		last := 0
-		for e, err := range Read(strings.NewReader(list), "") {
+		for typed, err := range Read(strings.NewReader(list), "") {
 			if err != nil {
 				if strings.ContainsAny(err.Error(), "\x1b\r\n") {
 					t.Errorf("control character in %q", err)
 				}
 				continue
 			}
-			if url, _ := weburl.ParseTyped(e.Text); url != e.URL || url == "" || e.Line <= last {
-				t.Errorf("after line %d: %+v", last, e)
+			if canonical(typed) == "" {
+				t.Errorf("%q is no URL", typed)
 			}
-			last = e.Line
 		}
 	})
 }

@@ -149,7 +149,7 @@ func (q cssQuery) matches(d *Document, from Match) iter.Seq[Match] {
 			return
 		}
 		if d.css.places == nil {
-			d.css = cssMemory{map[*html.Node]place{}, map[question]bool{}, map[question]int32{}}
+			d.css = cssCache{map[*html.Node]place{}, map[question]bool{}, map[question]int32{}}
 		}
 		// beyond is how many siblings after n the candidate lies.
 		try := func(candidate *html.Node, bare bool, beyond int) bool {

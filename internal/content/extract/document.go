@@ -17,8 +17,8 @@ type Document struct {
 	Markdown func(*html.Node) string // for ::markdown; nil leaves HTML
 
 	tree xpath.Tree
-	css  cssMemory
-	json jsonMemory
+	css  cssCache
+	json parsedJSON
 
 	soleRow *html.Node // what the page's JSON-LD describes, wherever that stands
 }

@@ -101,8 +101,8 @@ func embedded(script string) []byte {
 	return []byte(unbreak.Replace(wrapping.ReplaceAllString(script, "")))
 }
 
-// jsonMemory holds a document's JSON as the JSONPath library wants it.
-type jsonMemory struct {
+// parsedJSON holds a document's JSON as the JSONPath library wants it.
+type parsedJSON struct {
 	roots  map[*html.Node][]any
 	names  map[unsafe.Pointer][]string // of each object, in the order that its map has lost
 	values int
@@ -112,7 +112,7 @@ type jsonMemory struct {
 func identity(object map[string]any) unsafe.Pointer { return reflect.ValueOf(object).UnsafePointer() }
 
 // read returns the values in text, up to any fault. JSON Lines has several.
-func (m *jsonMemory) read(text []byte) (values []any) {
+func (m *parsedJSON) read(text []byte) (values []any) {
 	in := json.NewDecoder(bytes.NewReader(text))
 	in.UseNumber()
 	for in.More() {
@@ -131,7 +131,7 @@ func (m *jsonMemory) read(text []byte) (values []any) {
 	return values
 }
 
-func (m *jsonMemory) readValue(in *json.Decoder, depth int) (any, error) {
+func (m *parsedJSON) readValue(in *json.Decoder, depth int) (any, error) {
 	token, err := in.Token()
 	switch m.values++; {
 	case m.values > MaxJSONValues:
@@ -165,7 +165,7 @@ func (m *jsonMemory) readValue(in *json.Decoder, depth int) (any, error) {
 }
 
 // object keeps the last value of a repeated name, as browsers do.
-func (m *jsonMemory) object(names []string, values []any) map[string]any {
+func (m *parsedJSON) object(names []string, values []any) map[string]any {
 	object, distinct := make(map[string]any, len(names)), names[:0]
 	for i, name := range names {
 		if object[name] = values[i]; len(object) > len(distinct) {
@@ -180,7 +180,7 @@ func (m *jsonMemory) object(names []string, values []any) map[string]any {
 }
 
 // members returns the values in an object or array, in order.
-func (m *jsonMemory) members(value any) []any {
+func (m *parsedJSON) members(value any) []any {
 	items, _ := value.([]any)
 	if object, ok := value.(map[string]any); ok {
 		for _, name := range m.names[identity(object)] {
@@ -193,7 +193,7 @@ func (m *jsonMemory) members(value any) []any {
 // visit applies segments in the document's order. RFC 9535 leaves the order of an
 // object's members open, and the library's is random: "$..price" would give another
 // price on each run.
-func (m *jsonMemory) visit(segments []*spec.Segment, value, root any, yield func(any) bool) bool {
+func (m *parsedJSON) visit(segments []*spec.Segment, value, root any, yield func(any) bool) bool {
 	if len(segments) == 0 {
 		return yield(value)
 	}
@@ -219,7 +219,7 @@ func (m *jsonMemory) visit(segments []*spec.Segment, value, root any, yield func
 	return true
 }
 
-func (m *jsonMemory) appendValue(dst []byte, value any) []byte {
+func (m *parsedJSON) appendValue(dst []byte, value any) []byte {
 	switch v := value.(type) {
 	case map[string]any:
 		dst = append(dst, '{')

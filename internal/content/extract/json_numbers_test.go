@@ -44,7 +44,7 @@ func TestOtherComparisonsAreTheLibrarys(t *testing.T) {
 		}
 	}
 	body := "[" + strings.Join(rows, ",") + "]"
-	document := new(jsonMemory).read([]byte(body))[0]
+	document := new(parsedJSON).read([]byte(body))[0]
 	for operator := range strings.FieldsSeq("== != < <= > >=") {
 		for right := range strings.FieldsSeq("@.b @.b[0] 1 -0.25e1 length(@.b) 'b' null") {
 			source := "$[?@.a" + operator + right + "].n"

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/JohannesKaufmann/dom"
 	"github.com/andybalholm/cascadia"
 	"golang.org/x/net/html"
 )
@@ -20,12 +21,12 @@ import (
 type matcher func(s search, n *html.Node) bool
 
 type search struct {
-	*cssMemory
+	*cssCache
 	scope *html.Node
 }
 
-// cssMemory is what matchers have learned of a document.
-type cssMemory struct {
+// cssCache is what matchers have learned of a document.
+type cssCache struct {
 	places  map[*html.Node]place
 	answers map[question]bool
 	edges   map[question]int32 // by parent, the place of the first or last child that fits
@@ -39,7 +40,7 @@ type question struct {
 // place is where an element stands among its siblings, counted from 1.
 type place struct{ child, lastChild, ofType, lastOfType int32 }
 
-func (m *cssMemory) place(n *html.Node) place {
+func (m *cssCache) place(n *html.Node) place {
 	if p, known := m.places[n]; known || n.Parent == nil {
 		return p
 	}
@@ -310,14 +311,8 @@ func (s search) edge(m *matcher, parent *html.Node, last bool) int32 {
 
 // sibling returns the element before n or, if ahead, after it.
 func sibling(n *html.Node, ahead bool) *html.Node {
-	for {
-		if ahead {
-			n = n.NextSibling
-		} else {
-			n = n.PrevSibling
-		}
-		if n == nil || n.Type == html.ElementNode {
-			return n
-		}
+	if ahead {
+		return dom.NextSiblingElement(n)
 	}
+	return dom.PrevSiblingElement(n)
 }

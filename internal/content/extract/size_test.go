@@ -70,7 +70,7 @@ func TestTreeSizeIsNotFarTooLow(t *testing.T) {
 		if unit == "<p>x" {
 			body = append([]byte(leftOpen(20)), body...)
 		}
-		var values jsonMemory
+		var values parsedJSON
 		var tree any
 		if unit[0] == '<' {
 			tree, _ = Parse(body)

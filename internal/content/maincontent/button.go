@@ -4,6 +4,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/JohannesKaufmann/dom"
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 )
@@ -68,7 +69,7 @@ func hasPath(text string) bool {
 // namesRow reports whether n is all that the first of a row's cells says, as the name of a field that unfolds is.
 func namesRow(n *html.Node) bool {
 	cell := n.Parent
-	return (cell.DataAtom == atom.Td || cell.DataAtom == atom.Th) && cell.NextSibling != nil && firstElement(cell.Parent) == cell &&
+	return (cell.DataAtom == atom.Td || cell.DataAtom == atom.Th) && cell.NextSibling != nil && dom.FirstChildElement(cell.Parent) == cell &&
 		leadingText(n) != "" && leadingText(cell) == leadingText(n)
 }
 
@@ -76,7 +77,7 @@ func namesRow(n *html.Node) bool {
 // a control such as "Copy" or "Menu".
 func isDisclosure(n *html.Node) bool {
 	switch {
-	case isTab(n), HeadingLevel(n) > 0, HeadingLevel(firstElement(n)) > 0:
+	case isTab(n), HeadingLevel(n) > 0, HeadingLevel(dom.FirstChildElement(n)) > 0:
 		return true
 	case HeadingLevel(n.Parent) > 0, n.Parent.DataAtom == atom.Dt:
 		return leadingText(n.Parent) == leadingText(n)
@@ -87,11 +88,11 @@ func isDisclosure(n *html.Node) bool {
 
 // precedesProse reports whether the element after n begins with text, where a menu would have a list or links.
 func precedesProse(n *html.Node) bool {
-	next := elementAfter(n)
+	next := dom.NextSiblingElement(n)
 	if next == nil || !IsBlock(next) {
 		return false
 	}
-	first := firstElement(next)
+	first := dom.FirstChildElement(next)
 	return first == nil && leadingText(next) != "" || first != nil && first.DataAtom == atom.P
 }
 

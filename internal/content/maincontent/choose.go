@@ -23,7 +23,7 @@ const (
 
 // Choose returns for each box whether it is content, given each block's chance.
 //
-// Judged one by one, blocks would leave holes in an article and scraps of the
+// Taken one by one, blocks would leave holes in an article and scraps of the
 // site around it. So a box goes with its parent unless enough of its words
 // speak against that, and the choice is the best for the whole tree.
 func (f *Features) Choose(chances []float32) []bool {

@@ -1,9 +1,9 @@
 package maincontent
 
-// likely is the chance above which a block is taken to be content, in judging the others.
+// likely is the chance above which a block is taken to be content, in scoring the others.
 const likely = 0.6
 
-// A guess is where the first forest put the content. It lets the second judge a
+// A guess is where the first forest put the content. It lets the second score a
 // block by its company: the flow that it is in, and the blocks that look like it.
 type guess struct {
 	odds, chances []float32 // by block

@@ -9,11 +9,11 @@ import (
 	"golang.org/x/net/html"
 )
 
-// A Model judges the blocks of a page.
+// A Model scores the blocks of a page.
 type Model struct {
 	Terms   []string
 	Weights []Weight // by term
-	// The first forest judges each block alone. The second corrects it, knowing what the first made of the others.
+	// The first forest scores each block alone. The second corrects it, knowing what the first made of the others.
 	Forests [2]Forest
 }
 

@@ -4,19 +4,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/JohannesKaufmann/dom"
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 )
 
 // Attr returns an attribute of n, or "".
-func Attr(n *html.Node, name string) string {
-	for i := range n.Attr {
-		if n.Attr[i].Key == name {
-			return n.Attr[i].Val
-		}
-	}
-	return ""
-}
+func Attr(n *html.Node, name string) string { return dom.GetAttributeOr(n, name, "") }
 
 // HasClass reports whether n has one of the classes.
 func HasClass(n *html.Node, classes ...string) bool {
@@ -52,29 +46,6 @@ func IsBlock(n *html.Node) bool {
 		return true
 	}
 	return false
-}
-
-func firstElement(n *html.Node) *html.Node {
-	for child := range n.ChildNodes() {
-		if child.Type == html.ElementNode {
-			return child
-		}
-	}
-	return nil
-}
-
-func elementBefore(n *html.Node) *html.Node {
-	for n = n.PrevSibling; n != nil && n.Type != html.ElementNode; {
-		n = n.PrevSibling
-	}
-	return n
-}
-
-func elementAfter(n *html.Node) *html.Node {
-	for n = n.NextSibling; n != nil && n.Type != html.ElementNode; {
-		n = n.NextSibling
-	}
-	return n
 }
 
 // leadingText returns the first text in n, if there is one near its start.

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/JohannesKaufmann/dom"
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 )
@@ -43,7 +44,7 @@ func (v View) Showing(n *html.Node) View { return View{v.concealed, n} }
 // repeatsNeighbour reports whether a hidden element begins as the shown one before it does, as the source of a comment would.
 func repeatsNeighbour(n *html.Node) bool {
 	const enough = 16 // bytes
-	before := elementBefore(n)
+	before := dom.PrevSiblingElement(n)
 	if before == nil || isTextless(before) || isConcealed(before, 1) {
 		return false
 	}
@@ -57,7 +58,7 @@ func hasSpokenTwin(n *html.Node) bool {
 	isTwin := func(other *html.Node) bool {
 		return other != nil && hidesByClass(Attr(other, "class")) && strings.Contains(leadingText(other), text)
 	}
-	return text != "" && (isTwin(elementBefore(n)) || isTwin(elementAfter(n)))
+	return text != "" && (isTwin(dom.PrevSiblingElement(n)) || isTwin(dom.NextSiblingElement(n)))
 }
 
 type survey struct {
@@ -153,10 +154,10 @@ func isConcealed(n *html.Node, size int) bool {
 			return true
 		}
 	}
-	if first := firstElement(n); first != nil && first.DataAtom == atom.Math {
+	if first := dom.FirstChildElement(n); first != nil && first.DataAtom == atom.Math {
 		return false // the source of a formula that is shown as a picture
 	}
-	if HasClass(n, "katex-html") && firstElement(n.Parent) == n {
+	if HasClass(n, "katex-html") && dom.FirstChildElement(n.Parent) == n {
 		return false // the only form of a formula
 	}
 	for _, a := range n.Attr {
@@ -181,8 +182,8 @@ func isCollapsed(n *html.Node) bool {
 	if isPanel(n) || Attr(n, "role") == "region" || n.DataAtom == atom.Dd || isAccordion(n) || isAccordion(n.Parent) {
 		return true
 	}
-	before := elementBefore(n)
-	if HeadingLevel(before) > 0 && firstElement(before) != nil && Attr(firstElement(before), "aria-expanded") != "" {
+	before := dom.PrevSiblingElement(n)
+	if HeadingLevel(before) > 0 && dom.FirstChildElement(before) != nil && Attr(dom.FirstChildElement(before), "aria-expanded") != "" {
 		return true
 	}
 	return before != nil && (isQuestion(before) || Attr(before, "aria-expanded") != "" && isDisclosure(before))

@@ -3,6 +3,7 @@ package maincontent
 import (
 	"strings"
 
+	"github.com/JohannesKaufmann/dom"
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 )
@@ -55,8 +56,8 @@ func TabLabels(n *html.Node) (labels []*html.Node) {
 		case child.Type != html.ElementNode || child.DataAtom == atom.Input:
 		case child.DataAtom == atom.Label || isTab(child):
 			labels = append(labels, child)
-		case child.DataAtom == atom.Li && firstElement(child) != nil && isTab(firstElement(child)):
-			labels = append(labels, firstElement(child))
+		case child.DataAtom == atom.Li && dom.FirstChildElement(child) != nil && isTab(dom.FirstChildElement(child)):
+			labels = append(labels, dom.FirstChildElement(child))
 		default:
 			return nil
 		}

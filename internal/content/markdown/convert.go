@@ -235,15 +235,9 @@ var (
 // absolute returns where ref leads, or "" if it is broken or runs a script.
 func (c *converter) absolute(ref string) string {
 	ref = unwrapper.Replace(printable(strings.TrimSpace(ref)))
-	url, err := c.links.Resolve(ref)
-	switch {
-	case errors.Is(err, weburl.ErrNotHTTP) && contactLink.MatchString(ref):
+	url, err := c.links.WithFragment(ref)
+	if errors.Is(err, weburl.ErrNotHTTP) && contactLink.MatchString(ref) {
 		return ref
-	case err != nil:
-		return ""
-	}
-	if _, fragment, _ := strings.Cut(ref, "#"); fragment != "" {
-		return url + "#" + fragment
 	}
 	return url
 }

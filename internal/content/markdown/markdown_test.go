@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/JohannesKaufmann/dom"
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/extension"
 	"github.com/yuin/goldmark/renderer/html"
@@ -285,7 +286,7 @@ func TestTextSurvivesAParser(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	letters := func(markup string) string {
 		doc, _ := extract.Parse([]byte(markup))
-		return strings.NewReplacer(" ", "", "\n", "", "^", "").Replace(textOf(doc))
+		return strings.NewReplacer(" ", "", "\n", "", "^", "").Replace(dom.CollectText(doc))
 	}
 	for range 5000 {
 		markup := ""

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/JohannesKaufmann/dom"
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 
@@ -18,7 +19,7 @@ func (c *converter) formula(n *html.Node, x context) bool {
 		c.tex(texOf(n), attr(n, "display") == "block", x)
 	case n.DataAtom == atom.Script:
 		if kind := attr(n, "type"); strings.HasPrefix(kind, "math/tex") {
-			c.tex(textOf(n), strings.Contains(kind, "display"), x)
+			c.tex(dom.CollectText(n), strings.Contains(kind, "display"), x)
 		}
 	case isTypesetCopy(n):
 	case !maincontent.IsFormula(n):
@@ -117,7 +118,7 @@ func texDelimiters(doc *html.Node) (delimiters *regexp.Regexp) {
 		if n.DataAtom != atom.Script {
 			continue
 		}
-		setup, src := textOf(n)+attr(n, "onload"), strings.ToLower(attr(n, "src"))
+		setup, src := dom.CollectText(n)+attr(n, "onload"), strings.ToLower(attr(n, "src"))
 		if (strings.Contains(setup, "inlineMath") || strings.Contains(setup, "renderMathInElement")) && dollarSetting.MatchString(setup) {
 			return dollarTeX
 		}
@@ -128,20 +129,10 @@ func texDelimiters(doc *html.Node) (delimiters *regexp.Regexp) {
 	return delimiters
 }
 
-func textOf(n *html.Node) string {
-	var text strings.Builder
-	for inner := range n.Descendants() {
-		if inner.Type == html.TextNode {
-			text.WriteString(inner.Data)
-		}
-	}
-	return text.String()
-}
-
 // texOf returns the TeX that a <math> was made from, or else its translation.
 func texOf(math *html.Node) string {
 	if source := find(math, func(n *html.Node) bool { return attr(n, "encoding") == "application/x-tex" }); source != nil {
-		return textOf(source)
+		return dom.CollectText(source)
 	}
 	return cmp.Or(attr(math, "alttext"), string(appendTeX(nil, math)))
 }
@@ -176,7 +167,7 @@ func appendTeX(tex []byte, n *html.Node) []byte {
 	list := mathLists[n.Data]
 	tex = append(tex, list[0]...)
 	if len(children) == 0 {
-		tex = append(tex, texEscaper.Replace(textOf(n))...)
+		tex = append(tex, texEscaper.Replace(dom.CollectText(n))...)
 	}
 	for i, child := range children {
 		if i > 0 {

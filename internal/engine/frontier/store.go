@@ -13,7 +13,7 @@ import (
 
 // A Store is a [Frontier] for one process. It works in memory, logs each
 // checkpoint to a journal, and spills to an index and to sorted runs of
-// fingerprints whenever memory passes a fixed budget.
+// fingerprints whenever memory passes a fixed limit.
 type Store struct {
 	mu      sync.Mutex
 	err     error // the first failure, which stops all further work

@@ -7,11 +7,11 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/autothrottle/autothrottle/internal/cli/termtext"
 	"github.com/autothrottle/autothrottle/internal/engine/frontier"
 	"github.com/autothrottle/autothrottle/internal/engine/reader"
 	"github.com/autothrottle/autothrottle/internal/engine/result"
 	"github.com/autothrottle/autothrottle/internal/engine/task"
+	"github.com/autothrottle/autothrottle/internal/redact"
 	"github.com/autothrottle/autothrottle/internal/web/htmlscan"
 	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
@@ -168,7 +168,7 @@ func (g *goal) name(t *task.Task, base weburl.Base, ref []byte) (name []byte, ch
 	case errors.Is(err, weburl.ErrTooLong):
 		return []byte(reader.OverlongURL(t, base, ref)), true
 	}
-	written := termtext.HidePasswords(string(ref[:min(len(ref), maxWritten)]))
+	written := redact.Passwords(string(ref[:min(len(ref), maxWritten)]))
 	written = strings.ToValidUTF8(strings.ReplaceAll(strings.TrimSpace(written), "\x00", ""), "\ufffd")
 	if g.reader.Scope.Excludes([]byte(written)) {
 		return nil, false

@@ -1,9 +1,9 @@
 package reader
 
 import (
+	"cmp"
 	"mime"
 	"net/http"
-	"strings"
 
 	"github.com/zeebo/xxh3"
 	"golang.org/x/net/html"
@@ -97,14 +97,8 @@ func (p *Page) Compile(selector string) (compiled *extract.Selector, err error) 
 
 // AbsoluteURL returns where a reference leads, with its fragment. One that is not a valid HTTP URL is returned as it is.
 func (p *Page) AbsoluteURL(ref string) string {
-	u, err := p.Base.Resolve(ref)
-	if err != nil {
-		return ref
-	}
-	if _, fragment, _ := strings.Cut(ref, "#"); fragment != "" {
-		return u + "#" + fragment
-	}
-	return u
+	u, _ := p.Base.WithFragment(ref)
+	return cmp.Or(u, ref)
 }
 
 // IsMarkdown reports whether the page is Markdown, by its Content-Type.

@@ -59,6 +59,7 @@ const (
 	Throttled  Result = "throttled"
 	Blocked    Result = "blocked"
 	Deferred   Result = "deferred"
+	SignedOut  Result = "signed-out"
 	Forbidden  Result = "forbidden"
 )
 
@@ -77,6 +78,7 @@ const (
 var (
 	ErrNoStart    = errors.New("no start URL could be fetched")
 	ErrAway       = errors.New("redirects for the moment")
+	ErrSignedOut  = errors.New("signed out")
 	ErrDisallowed = errors.New("forbidden by robots.txt")
 )
 

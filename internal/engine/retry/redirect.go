@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/autothrottle/autothrottle/internal/engine/credentials"
 	"github.com/autothrottle/autothrottle/internal/engine/result"
 	"github.com/autothrottle/autothrottle/internal/engine/task"
+	"github.com/autothrottle/autothrottle/internal/redact"
 	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
 
@@ -28,20 +28,9 @@ func resolve(u, location string) (string, error) {
 	if location == "" {
 		return "", errors.New("redirect without a Location")
 	}
-	if !utf8.ValidString(location) { // a browser sends such bytes back as they came
-		var escaped strings.Builder
-		for _, c := range []byte(location) {
-			if c < utf8.RuneSelf {
-				escaped.WriteByte(c)
-			} else {
-				fmt.Fprintf(&escaped, "%%%02X", c)
-			}
-		}
-		location = escaped.String()
-	}
 	target, err := weburl.Resolve(u, location)
 	if err != nil {
-		return "", fmt.Errorf("redirect to %s: %w", task.Quote(location), err)
+		return "", fmt.Errorf("redirect to %s: %w", redact.Quote(location), err)
 	}
 	return target, nil
 }

@@ -89,9 +89,6 @@ func (q *Queue) Due() (time.Time, bool) {
 	return q.byDue[0].due, true
 }
 
-// Len is the number of keys that have work.
-func (q *Queue) Len() int { return len(q.byDue) }
-
 func (q *Queue) move(e *entry, due time.Time) {
 	e.due, e.ticket = due, q.ticket()
 	heap.Fix(&q.byDue, e.index)

@@ -38,8 +38,12 @@ func TestHostsTakeTurnsAndASlowOneHoldsUpNoOther(t *testing.T) {
 	}
 	q.Remove("a")
 	q.Remove("b")
-	if due, _ := q.Due(); q.Len() != 1 || due.Sub(start) != time.Minute {
-		t.Errorf("%d keys, due after %v", q.Len(), due.Sub(start))
+	if due, _ := q.Due(); due.Sub(start) != time.Minute {
+		t.Errorf("due after %v", due.Sub(start))
+	}
+	q.Remove("slow")
+	if _, waiting := q.Due(); waiting {
+		t.Error("a key is left")
 	}
 }
 

@@ -9,14 +9,12 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/zeebo/xxh3"
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/autothrottle/autothrottle/internal/engine/trap"
-	"github.com/autothrottle/autothrottle/internal/redact"
 )
 
 // Detail is what a queued URL carries besides its depth. Its JSON names are part of the state's format.
@@ -172,15 +170,6 @@ func (t *Task) Priority() int {
 		return t.Entry.Priority - 1
 	}
 	return t.Entry.Priority
-}
-
-// Quote quotes a bad URL for an error, without any password or query value in it.
-func Quote(typed string) string {
-	if at := strings.LastIndexByte(typed, '@'); at >= 0 {
-		typed = "…" + typed[at:]
-	}
-	typed = redact.URL(typed)
-	return strconv.Quote(strings.ToValidUTF8(typed[:min(len(typed), 200)], ""))
 }
 
 // SitemapPriority puts a sitemap before pages and their assets, in a crawl that notes the dates in it.

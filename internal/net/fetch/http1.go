@@ -110,22 +110,22 @@ func appendField(b []byte, name, value string) []byte {
 // readHeader reads up to the body of the final response, past any interim
 // ones such as 103 Early Hints.
 func (r *Response) readHeader() error {
-	for budget := MaxHeaderSize; ; {
+	for room := MaxHeaderSize; ; {
 		if start, _ := r.reader.Peek(5); len(start) == 5 && !bytes.EqualFold(start, []byte("HTTP/")) {
 			if start[0] != '\r' && start[0] != '\n' {
 				return errNotHTTP
 			}
-			if budget--; budget < 0 {
+			if room--; room < 0 {
 				return ErrHeaderTooLarge
 			}
 			_, _ = r.reader.Discard(1) // peeked above
 			continue
 		}
-		block, err := r.readBlock(budget)
+		block, err := r.readBlock(room)
 		if err != nil {
 			return err
 		}
-		budget -= len(block)
+		room -= len(block)
 		if err := r.parseHeader(string(block)); err != nil {
 			return err
 		}

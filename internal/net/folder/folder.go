@@ -10,6 +10,7 @@ import (
 	"mime"
 	"net/http"
 	"net/url"
+	"os"
 	"path"
 	"strings"
 	"syscall"
@@ -165,3 +166,12 @@ func isMissing(err error) bool {
 	}
 	return false
 }
+
+// Files returns the files below root. Unlike [os.Root.FS], it opens names that are not UTF-8.
+func Files(root *os.Root) fs.FS { return rootFiles{root} }
+
+type rootFiles struct{ root *os.Root }
+
+func (f rootFiles) Open(name string) (fs.File, error) { return f.root.Open(name) }
+
+func (f rootFiles) Stat(name string) (fs.FileInfo, error) { return f.root.Stat(name) }

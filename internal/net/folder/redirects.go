@@ -131,9 +131,6 @@ func (s *Site) redirect(u, file string) (status int, to string) {
 
 // resolve keeps ref's fragment. A bad ref stays as it is, to be reported as any bad redirect is.
 func resolve(base, ref string) string {
-	u, err := weburl.Resolve(base, ref)
-	if _, fragment, has := strings.Cut(ref, "#"); has && err == nil {
-		u += "#" + fragment
-	}
+	u, _ := weburl.NewBase(base, nil).WithFragment(ref)
 	return cmp.Or(u, ref)
 }

@@ -100,7 +100,7 @@ type trouble struct {
 	endpoints endpoints
 
 	lone         int     // spells in a row that were a single refusal
-	retriesSpent float64 // from the budget that callers share
+	retriesSpent float64 // from the reserve that callers share
 }
 
 const (

@@ -146,17 +146,17 @@ func (r *Request) retry(a *Advice) {
 	}
 }
 
-// Callers share a budget, so that retries cannot multiply the load on a failing host:
+// Callers share a reserve, so that retries cannot multiply the load on a failing host:
 // this many at once, and then one for every five answers. A crawl's are bounded by its pace.
-const retryBudget, retriesPerAnswer = 20, 0.2
+const retryReserve, retriesPerAnswer = 20, 0.2
 
 // retry advises on a failure.
 func (c *advisor) retry() {
-	budgeted := c.Awaited && c.state != Down // a host that is down gets only probes in any case
-	if budgeted && c.retriesSpent+1 > retryBudget {
+	fromReserve := c.Awaited && c.state != Down // a host that is down gets only probes in any case
+	if fromReserve && c.retriesSpent+1 > retryReserve {
 		return
 	}
-	if c.r.retry(&c.Advice); budgeted && c.Do == Again {
+	if c.r.retry(&c.Advice); fromReserve && c.Do == Again {
 		c.retriesSpent++
 	}
 }

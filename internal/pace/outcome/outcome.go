@@ -1,4 +1,4 @@
-// Package outcome says what one answer means. It has no memory: what a host's
+// Package outcome says what one answer means. It keeps no state: what a host's
 // answers add up to is for package health.
 package outcome
 
@@ -102,7 +102,7 @@ func GatewayFailed(status int) bool {
 }
 
 // HeedsRetryAfter is false of the statuses on which a Retry-After orders
-// nothing: a page that is not there will not be there later.
+// nothing: a page that is not there will not be there later. Fastly and Varnish send it with any error.
 func HeedsRetryAfter(status int) bool {
 	return status != http.StatusNotFound && status != http.StatusGone
 }

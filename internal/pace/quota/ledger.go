@@ -245,7 +245,7 @@ type Effect struct {
 // Observe takes up the allowances that an answer states.
 func (l *Ledger) Observe(o *Answer) (f Effect) {
 	l.heard = true
-	if o.Header == nil || ratelimit.Cached(o.Header) {
+	if o.Header == nil || ratelimit.Aged(o.Header) {
 		return f
 	}
 	var room [4]ratelimit.Allowance

@@ -25,16 +25,17 @@ type Rate struct {
 	InFlight int
 }
 
-// Cached reports whether a response comes from a cache, so that its counts are
-// old, and may be another client's.
-func Cached(h http.Header) bool {
+// Aged reports whether a response's header has lain in a cache, so that its counts are old, and may be another
+// client's. Package cachehit asks whether the origin was spared any work, which differs both ways: a stale
+// answer is no hit, yet is aged, and a gateway may put fresh counts on a hit.
+func Aged(h http.Header) bool {
 	age, _ := readCount(first(h, "Age"))
 	return age > 0
 }
 
 // AppendAllowances appends the allowances that the headers state.
 func AppendAllowances(all []Allowance, h http.Header, now time.Time) []Allowance {
-	if len(h) == 0 || Cached(h) {
+	if len(h) == 0 || Aged(h) {
 		return all
 	}
 	all = appendIETF(all, h, now)
@@ -56,7 +57,7 @@ func UsedUp(h http.Header, now time.Time) bool {
 
 // ReadRate returns the steady rate that the headers state, if they do.
 func ReadRate(h http.Header, now time.Time) (Rate, bool) {
-	if len(h) == 0 || Cached(h) {
+	if len(h) == 0 || Aged(h) {
 		return Rate{}, false
 	}
 	r := readCrossref(h, now)

@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/autothrottle/autothrottle/internal/pace/outcome"
 )
 
 // The waits in milliseconds of OpenAI and Azure.
@@ -42,7 +44,7 @@ func Wait(status int, h http.Header, now time.Time) time.Duration {
 	switch {
 	case status < http.StatusMultipleChoices && !Lagged(h): // on a 202 it speaks of one job
 		return 0
-	case status == http.StatusNotFound, status == http.StatusGone: // Fastly and Varnish send it with any error
+	case !outcome.HeedsRetryAfter(status):
 		return 0
 	}
 	wait, named := RetryAfter(h, now)
@@ -50,7 +52,7 @@ func Wait(status int, h http.Header, now time.Time) time.Duration {
 	case named || status != http.StatusTooManyRequests:
 	case mayBeSecondary(h, now):
 		wait = secondaryWait
-	case h["X-Ratelimit-Remaining"] == nil && !Cached(h): // Jira may send a reset without a count
+	case h["X-Ratelimit-Remaining"] == nil && !Aged(h): // Jira may send a reset without a count
 		wait, _ = readTime(first(h, "X-Ratelimit-Reset"), h, now)
 	}
 	return wait

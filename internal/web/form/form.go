@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/JohannesKaufmann/dom"
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 	"golang.org/x/text/encoding"
@@ -35,33 +36,11 @@ type Field struct {
 	node *html.Node
 }
 
-func attr(n *html.Node, name string) string {
-	value, _ := lookup(n, name)
-	return value
-}
+func attr(n *html.Node, name string) string { return dom.GetAttributeOr(n, name, "") }
 
 func has(n *html.Node, name string) bool {
-	_, ok := lookup(n, name)
+	_, ok := dom.GetAttribute(n, name)
 	return ok
-}
-
-func lookup(n *html.Node, name string) (string, bool) {
-	for _, a := range n.Attr {
-		if a.Key == name {
-			return a.Val, true
-		}
-	}
-	return "", false
-}
-
-func text(n *html.Node) string {
-	var all strings.Builder
-	for d := range n.Descendants() {
-		if d.Type == html.TextNode {
-			all.WriteString(d.Data)
-		}
-	}
-	return all.String()
 }
 
 // All returns the forms of a document.
@@ -108,7 +87,7 @@ func (f *Form) take(n *html.Node, prefix string) {
 	if f.Method = strings.ToUpper(cmp.Or(attr(n, prefix+"method"), f.Method)); f.Method != http.MethodPost {
 		f.Method = http.MethodGet
 	}
-	if enctype, ok := lookup(n, prefix+"enctype"); ok {
+	if enctype, ok := dom.GetAttribute(n, prefix+"enctype"); ok {
 		f.Multipart = strings.EqualFold(enctype, "multipart/form-data")
 	}
 }
@@ -146,7 +125,7 @@ func (f *Form) add(n *html.Node, pressed bool) bool {
 		field.Sent = has(n, "checked")
 		add(field.Name, cmp.Or(field.Value, "on"))
 	case "textarea":
-		add(field.Name, strings.ReplaceAll(text(n), "\n", "\r\n"))
+		add(field.Name, strings.ReplaceAll(dom.CollectText(n), "\n", "\r\n"))
 	case "select":
 		for _, value := range chosen(n) {
 			add(field.Name, value)
@@ -164,9 +143,9 @@ func chosen(list *html.Node) (values []string) {
 		if n.DataAtom != atom.Option || has(n, "disabled") {
 			continue
 		}
-		value, ok := lookup(n, "value")
+		value, ok := dom.GetAttribute(n, "value")
 		if !ok {
-			value = strings.Join(strings.Fields(text(n)), " ")
+			value = strings.Join(strings.Fields(dom.CollectText(n)), " ")
 		}
 		if first == nil && !has(list, "multiple") {
 			first = []string{value}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/JohannesKaufmann/dom"
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 )
@@ -164,7 +165,7 @@ func (s *SignIn) Heading() string {
 		}
 		for n := range above.Descendants() {
 			if n.DataAtom == atom.H1 {
-				return strings.TrimSpace(text(n))
+				return strings.TrimSpace(dom.CollectText(n))
 			}
 		}
 	}

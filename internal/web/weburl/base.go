@@ -59,6 +59,15 @@ func (b Base) Resolve(ref string) (string, error) {
 	return string(resolved), err
 }
 
+// WithFragment is Resolve, but keeps the fragment of ref.
+func (b Base) WithFragment(ref string) (string, error) {
+	u, err := b.Resolve(ref)
+	if _, fragment, _ := strings.Cut(ref, "#"); fragment != "" && err == nil {
+		u += "#" + fragment
+	}
+	return u, err
+}
+
 // Append appends the canonical URL that ref leads to, without allocating for
 // ordinary links. On an error it returns dst as it was.
 func (b Base) Append(dst, ref []byte) ([]byte, error) {
