@@ -1,6 +1,7 @@
 // Package retry decides whether a task needs another request, and for which URL:
-// after a refusal, a failure or a redirect. No other part overrules it. What a
-// host's answers add up to is for its slot to say, whose advice it takes.
+// after a refusal, a failure or a redirect. What a host's answers add up to is
+// for its slot to say, whose advice it takes. Only package session overrules it, for an
+// answer that was meant for a stranger.
 package retry
 
 import (
@@ -162,8 +163,8 @@ func hostNews(t *task.Task, a *task.Answer) task.HostNews {
 		t.Host.Hopeless.Store(true)
 	}
 	if t.Host.Failing.Store(advice.Failing && !advice.GiveUp); advice.GiveUp {
-		news.SiteDown = new(cause(t, a.Outcome.Err))
-		news.SiteDown.Err = fmt.Errorf("server given up after failing for %v: %w", advice.Lasted.Round(time.Second), news.SiteDown.Err)
+		news.OriginDown = new(cause(t, a.Outcome.Err))
+		news.OriginDown.Err = fmt.Errorf("server given up after failing for %v: %w", advice.Lasted.Round(time.Second), news.OriginDown.Err)
 	}
 	return news
 }

@@ -37,7 +37,7 @@ type host struct {
 	restored bool // its saved state has been read
 	unsaved  bool
 	resting  *list.Element // in Scheduler.dormant
-	sites    map[string]*site
+	origins  map[string]*origin
 	pages    map[string]*pageCount // by host name, where there is a page limit
 
 	ready                      []*task.Task // the first has been vetted
@@ -67,7 +67,7 @@ func (s *Scheduler) hostOf(t *task.Task) *host { return s.hosts[t.Host.Key] }
 func (s *Scheduler) host(key string) *host {
 	h := s.hosts[key]
 	if h == nil {
-		h = &host{sites: map[string]*site{}}
+		h = &host{origins: map[string]*origin{}}
 		h.Key, h.Bandwidth = strings.Clone(key), bandwidth.New(s.HostBandwidth(key))
 		s.hosts[h.Key] = h
 	}
@@ -205,7 +205,7 @@ func (s *Scheduler) adopt(h *host, t *task.Task) {
 
 // vet reports whether t may be sent. If not, it has been put somewhere else.
 func (s *Scheduler) vet(now time.Time, h *host, t *task.Task) bool {
-	site := h.site(t.URL)
+	origin := h.origin(t.URL)
 	ending, givenUp := s.GivenUp(t)
 	switch {
 	case t.Abandoned():
@@ -218,20 +218,20 @@ func (s *Scheduler) vet(now time.Time, h *host, t *task.Task) bool {
 		s.end(h, t, "", nil)
 	case h.deferred != nil:
 		s.end(h, t, result.Deferred, h.deferred)
-	case now.Before(site.downUntil):
-		if site.answered && site.down.Result == result.Broken && t.Kind == task.Queued {
+	case now.Before(origin.downUntil):
+		if origin.answered && origin.down.Result == result.Broken && t.Kind == task.Queued {
 			s.Tally.Gap(result.GapDown, 1)
 		}
-		s.end(h, t, site.down.Result, site.down.Err)
+		s.end(h, t, origin.down.Result, origin.down.Err)
 	case givenUp:
 		s.end(h, t, ending.Result, ending.Err)
 	case t.State == task.Cleared || t.Kind == task.Robots:
 		return true
 	case t.Overlong:
 		s.end(h, t, result.Broken, weburl.ErrTooLong)
-	case s.ReadRobots && !now.Before(site.rulesUntil):
-		s.park(h, site, t)
-	case !site.rules.Allowed(weburl.Target(weburl.WithoutRoute(t.URL))):
+	case s.ReadRobots && !now.Before(origin.rulesUntil):
+		s.park(h, origin, t)
+	case !origin.rules.Allowed(weburl.Target(weburl.WithoutRoute(t.URL))):
 		s.end(h, t, result.Forbidden, result.ErrDisallowed)
 	case !s.charge(h, t):
 		s.Tally.Cut(result.LimitHostPages, 1)
@@ -279,20 +279,20 @@ func (s *Scheduler) Backlog(key string) (open, waiting int, hasControl bool) {
 	return h.open, s.Frontier.Waiting(key), h.control.URL != ""
 }
 
-// ServedEarlier reports whether t's site has answered before, with something to test it by:
+// ServedEarlier reports whether t's origin has answered before, with something to test it by:
 // robots.txt, if t is that, and else a page of an earlier run that may still be requested.
 func (s *Scheduler) ServedEarlier(t *task.Task) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	h, origin := s.hostOf(t), weburl.Origin(t.URL)
-	site, u := h.sites[origin], h.earlierControl
+	h, name := s.hostOf(t), weburl.Origin(t.URL)
+	origin, u := h.origins[name], h.earlierControl
 	switch {
-	case site == nil || !site.answered:
+	case origin == nil || !origin.answered:
 		return false
 	case t.Kind == task.Robots:
 		return true
 	}
-	return u != "" && weburl.Origin(u) == origin && s.Scope.Contains([]byte(u)) && site.rules.Allowed(weburl.Target(weburl.WithoutRoute(u)))
+	return u != "" && weburl.Origin(u) == name && s.Scope.Contains([]byte(u)) && origin.rules.Allowed(weburl.Target(weburl.WithoutRoute(u)))
 }
 
 // StillOurs reports whether the job has left t's host to this process. An errand goes to

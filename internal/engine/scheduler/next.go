@@ -30,7 +30,7 @@ func (s *Scheduler) takeBack(now time.Time, t *task.Task, hadTurn bool, next tas
 		h.chores--
 		t.State = task.New
 	}
-	s.updateSite(now, h, next.Host)
+	s.updateOrigin(now, h, next.Host)
 	s.apply(now, h, t, next)
 	s.updateHost(h, t, next.Host) // last, so that a control goes ahead of t
 	s.applyChanges(now)
@@ -104,7 +104,7 @@ func (s *Scheduler) updateHost(h *host, t *task.Task, news task.HostNews) {
 	if control.URL == "" {
 		control.URL = h.earlierControl
 	}
-	if news.SendControl && news.SiteDown == nil && !h.controlling && control.URL != "" {
+	if news.SendControl && news.OriginDown == nil && !h.controlling && control.URL != "" {
 		h.controlling = true
 		s.adopt(h, &task.Task{Kind: task.Control, State: task.Cleared, URL: control.URL, Entry: control})
 		h.putFirst(len(h.ready) - 1)

@@ -43,9 +43,9 @@ func (s *Scheduler) Save() error {
 		for name, count := range h.pages {
 			state.Pages[name] = count.finished
 		}
-		for origin, site := range h.sites {
-			if site.answered {
-				state.Answered = append(state.Answered, origin)
+		for name, origin := range h.origins {
+			if origin.answered {
+				state.Answered = append(state.Answered, name)
 			}
 		}
 		stored, err := json.Marshal(state)
@@ -72,8 +72,8 @@ func (s *Scheduler) restore(now time.Time, h *host, stored []byte) {
 	}
 	s.Throttle.Restore(now, h.Key, state.Slot)
 	h.earlierControl = state.Control
-	for _, origin := range state.Answered {
-		h.site(origin + "/").answered = true
+	for _, name := range state.Answered {
+		h.origin(name + "/").answered = true
 	}
 	if state.Pass == s.Pass {
 		for name, pages := range state.Pages {

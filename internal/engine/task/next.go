@@ -16,7 +16,7 @@ type Next struct {
 	First  bool          // for Again: ahead of the host's other tasks
 	Ending Ending        // for End and Defer
 	Key    string        // for Move
-	Rules  *robots.Rules // for a Robots task that has been Read; nil if the site has none
+	Rules  *robots.Rules // for a Robots task that has been Read; nil if the origin has none
 	Host   HostNews
 }
 
@@ -40,12 +40,12 @@ const (
 type HostNews struct {
 	URL         string  // that was requested
 	Referrer    string  // with which
-	Answered    bool    // its site is up
+	Answered    bool    // its origin is up
 	Served      bool    // URL would do as a control
 	Paused      bool    // the slot has begun a pause that is worth saving
 	Release     bool    // the held answers were refusals, so their URLs are requested again
 	SendControl bool    // a control goes next
-	SiteDown    *Ending // for the site's other URLs, if it is given up
+	OriginDown  *Ending // for the origin's other URLs, if it is given up
 }
 
 // An Ending is the result of a URL that has no page to show. The zero value gives no record at all.

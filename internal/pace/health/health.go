@@ -95,7 +95,7 @@ type trouble struct {
 	busyUntil time.Time
 
 	signals   [outcome.Stalled + 1]signal // by kind
-	paths     map[string]*record          // for events that come without a Request
+	paths     map[string]*urlTrouble      // for events that come without a Request
 	scratch   Request                     // stands in for the Request of those events
 	endpoints endpoints
 
@@ -174,7 +174,7 @@ type advisor struct {
 	Event
 	Advice
 	r        *Request
-	m        *record
+	m        *urlTrouble
 	followed bool // somebody will act on r's advice
 	maxPause time.Duration
 }
@@ -218,14 +218,14 @@ func (c *advisor) advise() {
 
 // recall finds what is known of the URL, and notes that it is in trouble again.
 func (c *advisor) recall() {
-	if c.m = &c.r.record; !c.followed && c.Path != "" {
+	if c.m = &c.r.urlTrouble; !c.followed && c.Path != "" {
 		if known := c.paths[c.Path]; known != nil {
 			c.m = known
 		} else {
 			if c.paths == nil || len(c.paths) == maxPaths {
-				c.paths = map[string]*record{}
+				c.paths = map[string]*urlTrouble{}
 			}
-			c.m = new(record)
+			c.m = new(urlTrouble)
 			c.paths[c.Path] = c.m
 		}
 	}
@@ -264,7 +264,7 @@ func (c *advisor) answered() {
 		c.controlServed()
 	}
 	c.endSpell()
-	if c.m = &c.r.record; !c.followed {
+	if c.m = &c.r.urlTrouble; !c.followed {
 		if c.m = c.paths[c.Path]; c.m == nil {
 			return
 		}

@@ -34,11 +34,11 @@ type Request struct {
 
 	Advice Advice
 	began  time.Time // when the request left whose redirect led to this one
-	record
+	urlTrouble
 }
 
-// record is what is known of one URL.
-type record struct {
+// A urlTrouble is what has gone wrong with one URL.
+type urlTrouble struct {
 	troubles           int // attempts that drew no answer
 	refusals, failures int
 	first              time.Time    // of its first trouble

@@ -19,12 +19,12 @@ import (
 const (
 	// RFC 9309 lets a robots.txt be kept for a day.
 	robotsLifetime = 24 * time.Hour
-	// The URLs of a site that has been given up fail without a request for this long.
+	// The URLs of an origin that has been given up fail without a request for this long.
 	downTime = 10 * time.Minute
 )
 
-// A site is one scheme, host and port: what a robots.txt speaks for, and what can be down.
-type site struct {
+// An origin is one scheme, host and port: what a robots.txt speaks for, and what can be down.
+type origin struct {
 	rules      *robots.Rules
 	rulesUntil time.Time    // zero until robots.txt has been read
 	parked     []*task.Task // waiting for robots.txt
@@ -35,39 +35,39 @@ type site struct {
 	downUntil time.Time
 }
 
-// site returns the site of a URL.
-func (h *host) site(u string) *site {
-	origin := weburl.Origin(u)
-	found := h.sites[origin]
+// origin returns the origin of a URL.
+func (h *host) origin(u string) *origin {
+	name := weburl.Origin(u)
+	found := h.origins[name]
 	if found == nil {
-		found = new(site)
-		h.sites[strings.Clone(origin)] = found
+		found = new(origin)
+		h.origins[strings.Clone(name)] = found
 	}
 	return found
 }
 
-// park sets t aside until its site's robots.txt has been read.
-func (s *Scheduler) park(h *host, site *site, t *task.Task) {
-	if site.fetching == nil {
+// park sets t aside until its origin's robots.txt has been read.
+func (s *Scheduler) park(h *host, origin *origin, t *task.Task) {
+	if origin.fetching == nil {
 		u := weburl.Origin(t.URL) + "/robots.txt"
-		site.fetching = &task.Task{Kind: task.Robots, URL: u, Entry: frontier.Request{Key: h.Key, URL: u}, Detail: task.Detail{Start: t.Start}}
-		s.adopt(h, site.fetching)
+		origin.fetching = &task.Task{Kind: task.Robots, URL: u, Entry: frontier.Request{Key: h.Key, URL: u}, Detail: task.Detail{Start: t.Start}}
+		s.adopt(h, origin.fetching)
 	}
-	site.parked = append(site.parked, t)
+	origin.parked = append(origin.parked, t)
 	h.parked++
-	if at := s.hostOf(site.fetching); t.Kind == task.Errand && !site.fetching.Awaited.Swap(true) {
+	if at := s.hostOf(origin.fetching); t.Kind == task.Errand && !origin.fetching.Awaited.Swap(true) {
 		s.after(0, func(now time.Time) { s.restage(now, at) }) // it may have been redirected to another slot
 	}
 }
 
 // finishRobots closes a robots.txt task, and lets the tasks that waited for it go on.
-// If it has failed, RFC 9309 forbids the whole site, unless an earlier copy is at hand.
+// If it has failed, RFC 9309 forbids the whole origin, unless an earlier copy is at hand.
 func (s *Scheduler) finishRobots(now time.Time, t *task.Task, next task.Next) {
 	h := s.hosts[t.Entry.Key]
-	site := h.site(t.Entry.URL)
-	waiting := site.parked
+	origin := h.origin(t.Entry.URL)
+	waiting := origin.parked
 	h.parked -= len(waiting)
-	site.parked, site.fetching = nil, nil
+	origin.parked, origin.fetching = nil, nil
 	switch {
 	case next.Action == task.GiveBack:
 		waiting = slices.DeleteFunc(waiting, func(parked *task.Task) bool {
@@ -77,18 +77,18 @@ func (s *Scheduler) finishRobots(now time.Time, t *task.Task, next task.Next) {
 			return parked.Kind == task.Queued
 		})
 	case next.Action == task.Read && s.ObeyRobots:
-		site.rules, site.rulesUntil = next.Rules, now.Add(robotsLifetime)
+		origin.rules, origin.rulesUntil = next.Rules, now.Add(robotsLifetime)
 		s.setCrawlDelay(h)
 	case next.Action == task.Read:
-		site.rulesUntil = now.Add(robotsLifetime)
-	case !site.rulesUntil.IsZero(), !s.ObeyRobots:
-		site.rulesUntil = now.Add(downTime)
+		origin.rulesUntil = now.Add(robotsLifetime)
+	case !origin.rulesUntil.IsZero(), !s.ObeyRobots:
+		origin.rulesUntil = now.Add(downTime)
 	case next.Ending.Result == result.Deferred && s.Durable:
 		s.deferHost(now, h, next.Ending.Err)
 	case t.URL == t.Entry.URL && unreachable(next.Ending.Err):
-		s.giveUp(now, h, site, next.Ending)
+		s.giveUp(now, h, origin, next.Ending)
 	default:
-		s.giveUp(now, h, site, task.Ending{Result: next.Ending.Result, Err: fmt.Errorf("robots.txt could not be read: %w", next.Ending.Err)})
+		s.giveUp(now, h, origin, task.Ending{Result: next.Ending.Result, Err: fmt.Errorf("robots.txt could not be read: %w", next.Ending.Err)})
 	}
 	h.ready = slices.Concat(waiting, h.ready)
 	if s.close(s.hostOf(t), t, false); s.Dates && len(next.Rules.Sitemaps()) > 0 {
@@ -107,8 +107,8 @@ func unreachable(err error) bool {
 
 func (s *Scheduler) setCrawlDelay(h *host) {
 	var delay time.Duration
-	for _, site := range h.sites {
-		delay = max(delay, site.rules.CrawlDelay())
+	for _, origin := range h.origins {
+		delay = max(delay, origin.rules.CrawlDelay())
 	}
 	if delay != h.crawlDelay {
 		h.crawlDelay = delay
@@ -116,20 +116,20 @@ func (s *Scheduler) setCrawlDelay(h *host) {
 	}
 }
 
-func (s *Scheduler) updateSite(now time.Time, h *host, news task.HostNews) {
+func (s *Scheduler) updateOrigin(now time.Time, h *host, news task.HostNews) {
 	if news.Answered {
-		h.site(news.URL).answered = true
+		h.origin(news.URL).answered = true
 	}
-	if news.SiteDown != nil {
-		s.giveUp(now, h, h.site(news.URL), *news.SiteDown)
+	if news.OriginDown != nil {
+		s.giveUp(now, h, h.origin(news.URL), *news.OriginDown)
 	}
 }
 
-// giveUp fails a site's URLs for a while. If there will be a later run, those of a site that used to work are kept for it.
-func (s *Scheduler) giveUp(now time.Time, h *host, site *site, ending task.Ending) {
-	if site.answered && s.Durable {
+// giveUp fails an origin's URLs for a while. If there will be a later run, those of an origin that used to work are kept for it.
+func (s *Scheduler) giveUp(now time.Time, h *host, origin *origin, ending task.Ending) {
+	if origin.answered && s.Durable {
 		s.deferHost(now, h, ending.Err)
 		return
 	}
-	site.down, site.downUntil = ending, now.Add(downTime)
+	origin.down, origin.downUntil = ending, now.Add(downTime)
 }
