@@ -34,6 +34,8 @@ const matrix = `<p>text</p><script>(async () => {
 	const [route, ...routes] = decodeURIComponent(location.search.slice(1)).split('&'), [top_, ...frames] = route.split('>');
 	const depth = Number(location.pathname.slice('/page'.length)), here = [top_, ...frames.slice(0, depth)].join('>');
 	const add = (name, properties) => new Promise(done => document.body.append(Object.assign(document.createElement(name), properties, {onload: done, onerror: done})));
+	const worker = code => 'new Worker(URL.createObjectURL(new Blob([' + JSON.stringify(code) + '])))', nested = code => worker(code) + '.onmessage = () => postMessage(0)';
+	const inWorker = code => new Promise(done => eval(worker(code)).onmessage = done);
 	if (depth < frames.length) {
 		add('iframe', {src: 'https://' + frames[depth] + '/page' + (depth + 1) + location.search});
 		await new Promise(done => onmessage = done);
@@ -42,6 +44,10 @@ const matrix = `<p>text</p><script>(async () => {
 		const all = [add('script', {src: url('script')}), add('script', {src: url('anonymous script'), crossOrigin: ''}), add('iframe', {src: url('frame')})];
 		for (const credentials of ['omit', 'same-origin', 'include']) for (const [method, mode] of [['GET', 'cors'], ['POST', 'no-cors']]) {
 			all.push(fetch(url([method, mode, credentials].join(' ')), {method, mode, credentials}));
+		}
+		for (const credentials of ['omit', 'same-origin', 'include']) for (const [name, start] of [['worker', inWorker], ['nested worker', code => inWorker(nested(code))]]) {
+			const address = new URL(url([name, credentials].join(' ')), location);
+			all.push(start('fetch(' + JSON.stringify(address) + ', {mode: "no-cors", credentials: "' + credentials + '"}).finally(() => postMessage(0))'));
 		}
 		await Promise.allSettled(all);
 	}
@@ -132,7 +138,7 @@ func TestCookiesGoAsInPlainChromium(t *testing.T) {
 	if len(ours.done) == 0 {
 		t.Fatalf("the crawl did not finish: %v, %v", r.records, r.Notices)
 	}
-	if want := len(routes) * 3 * 9; len(plain.cookies) != want || !slices.Contains(plain.cookies["club.test direct script"], "strict") {
+	if want := len(routes) * 3 * 15; len(plain.cookies) != want || !slices.Contains(plain.cookies["club.test direct script"], "strict") {
 		t.Fatalf("plain Chromium made %d of %d requests: %v", len(plain.cookies), want, plain.cookies)
 	}
 	for _, name := range slices.Sorted(maps.Keys(plain.cookies)) {
@@ -146,7 +152,9 @@ func TestCookiesGoAsInPlainChromium(t *testing.T) {
 			t.Errorf("%s: we sent %v (%v), and Chromium %v", name, got, made, want)
 		}
 		document, rest, _ := strings.Cut(name, " ")
-		if own := document == "club.test" || strings.HasSuffix(document, ">club.test"); header != (own && !strings.HasPrefix(rest, "other")) {
+		due := (document == "club.test" || strings.HasSuffix(document, ">club.test")) && !strings.HasPrefix(rest, "other")
+		// Among another origin's frames, a blob's worker may have no header that shows where it is from.
+		if unsure := strings.Contains(document, "blog.test") && strings.Contains(rest, "worker"); header != due && (header || !unsure) {
 			t.Errorf("%s: the user's header was sent: %v", name, header)
 		}
 	}

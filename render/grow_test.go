@@ -179,3 +179,41 @@ func TestScrollAndClick(t *testing.T) {
 	r.shows("/away", "stays")
 	r.hasRows("/both", upTo(40))
 }
+
+func TestShortListsThatAreRewrittenKeepTheirRows(t *testing.T) {
+	b, s := browserWith(t, Config{Scroll: true, Click: "button"}), newSite(t)
+	// Each list shows the rows from 0 to 5, size at a time, in the same elements.
+	const list = `const rows = [...root.querySelectorAll('.row')];
+		const draw = page => rows.forEach((row, i) => row.querySelector('b').firstChild.data = 'row ' + (Math.min(page, 6 / rows.length - 1) * rows.length + i));
+		draw(0);`
+	ways := map[string]string{
+		"scrolled": `root.style.height = '6000px'; onscroll = () => draw(Math.floor(scrollY / 800))`,
+		"pinned":   `root.style.height = '6000px'; root.firstChild.style = 'position:sticky;top:0'; onscroll = () => draw(Math.floor(scrollY / 800))`,
+		"clicked":  `let page = 0; root.after(Object.assign(document.createElement('button'), {textContent: 'Next', onclick: () => draw(++page)}))`,
+	}
+	kinds := map[string][2]string{
+		"items": {"<ul>", "<li class=row><b>-</b> Buy"},
+		"table": {"<table><tr><th>Name<th>Action", "<tr class=row><td><b>-</b><td>Buy"},
+		"cards": {"<div>", `<div class=row style="height:300px"><b>-</b> Buy</div>`},
+	}
+	var paths []string
+	for way, script := range ways {
+		for kind, markup := range kinds {
+			for _, size := range []int{1, 2} {
+				path := fmt.Sprint("/", way, "-", kind, size)
+				s.app(path, "show('"+markup[0]+strings.Repeat(markup[1], size)+"');"+list+script)
+				paths = append(paths, path)
+			}
+		}
+	}
+	s.app("/figures", `show('<div style="height:3000px"><h2>Card</h2><p class=n></p><p class=n></p></div>');
+		(onscroll = () => root.querySelectorAll('.n').forEach((p, i) => p.textContent = scrollY + [' likes', ' views'][i]))()`)
+	r := s.crawl(b, crawl.Config{NoFollow: true}, append(paths, "/figures")...)
+	for _, path := range paths {
+		r.hasRows(path, upTo(6))
+		if !strings.HasPrefix(path, "/clicked") || strings.HasSuffix(path, "2") {
+			r.has(path, 6, `class="row"`)
+		}
+	}
+	r.has("/figures", 1, "likes")
+}

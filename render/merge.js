@@ -44,6 +44,8 @@ const matters = part => contentOf(part).length > 0 || Boolean(part.live);
 const shapeOf = part => part.shape ??= `${part.copy.nodeName} ${part.copy.getAttribute?.('class')?.replace(/\d+/g, '') ?? ''}`;
 /** @param {Part} a @param {Part} b @returns {boolean} */
 const alike = (a, b) => shapeOf(a) === shapeOf(b);
+/** @param {Part} part @returns {boolean} */
+const isMarkedRow = part => Boolean(part.copy.matches?.('li, tr, article, [role=row], [role=listitem], [role=article]'));
 
 /**
  * Adds to pairs the parts with the same content that accept allows.
@@ -147,23 +149,46 @@ function scrolled(edge, pinned = false) {
   /** @type {(part: Part, siblings: Part[]) => boolean} */
   const isRow = (part, siblings) => siblings.some(other => alike(part, other) && Math.abs(part.top - other.top) > SLACK);
 
+  const FEWEST = 3; // rows that make a list, whatever they hold
+  const CARD = 100; // pixels in height
+  /** @type {(part: Part) => boolean} */
+  const isCard = part => part.bottom - part.top >= CARD && textsOf(part).length > 0;
+  /** @type {(text: string) => boolean} such as "12 likes" */
+  const isFigure = text => /^\P{L}*\d\P{L}*\p{L}*$/u.test(text);
+  /** @type {(part: Part) => boolean} of a table */
+  const isHeading = ({copy, parts}) => copy.localName === 'tr' && !parts.some(cell => cell.copy.localName === 'td');
+  /** @type {(part: Part, siblings: Part[]) => Part[]} the rows of its list */
+  const listOf = (part, siblings) => siblings.filter(other => !other.gone && alike(part, other) && !isHeading(other));
+  /** @type {(part: Part) => boolean} */
+  const holdsList = ({parts}) => parts.some(child => child.copy.nodeType === ELEMENT && matters(child) &&
+    (isMarkedRow(child) || child.copy.localName !== 'td' && listOf(child, parts).length >= FEWEST || holdsList(child)));
+
+  /** Tells one of fewer rows from the figures on a card, and from a box around rows. @param {Part} part @param {Part[]} old @returns {boolean} */
+  function isRowOfShortList(part, old) {
+    const worded = !textsOf(part).every(isFigure);
+    if (listOf(part, old).length > 1) return isMarkedRow(part) || worded && (isRow(part, old) || isCard(part));
+    return !holdsList(part) && (isMarkedRow(part) || worded && isCard(part) && !part.parts.some(isCard));
+  }
+
   /**
-   * Returns the shapes of the rows that others have replaced where they stood. A placeholder is filled before it is
-   * passed, and a row that is brought up to date keeps some text of its own.
+   * Returns the shapes of the rows that others have replaced where they stood. A placeholder is filled before it is passed, and a row
+   * that is brought up to date keeps some text of its own. A lone row, whose labels are all its own, keeps most of its words.
    * @param {Part[]} old @param {Part[]} left @param {Part[]} come @returns {Set<string>}
    */
   function rewritten(old, left, come) {
-    const FEWEST = 3; // fewer may be the figures on one card
     const rows = left.filter(part => !part.gone && !part.live);
-    const passed = rows.filter(part => part.top < edge && come.some(other => alike(part, other) && overlap(part, other)));
+    const passed = rows.filter(part => part.top < edge && come.some(other => alike(part, other) && (pinned || overlap(part, other))));
     if (passed.length === 0) return new Set();
     const times = Map.groupBy(old.filter(part => !part.gone).flatMap(textsOf), text => text), remaining = new Set(come.flatMap(textsOf));
     const lost = new Set(rows.filter(part => {
-      const own = textsOf(part).filter(text => times.get(text).length === 1);
-      return own.length > 0 && !own.some(text => remaining.has(text));
+      const own = textsOf(part).filter(text => times.get(text).length === 1), kept = own.filter(text => remaining.has(text));
+      if (kept.length === 0) return own.length > 0;
+      return own.filter(text => !remaining.has(text) && !isFigure(text)).join('').length > kept.join('').length && listOf(part, old).length === 1;
     }));
     const byShape = Map.groupBy(lost, shapeOf);
-    return new Set(passed.filter(part => lost.has(part) && byShape.get(shapeOf(part)).length >= FEWEST && isRow(part, old)).map(shapeOf));
+    /** @type {(part: Part, count: number) => boolean} */
+    const inList = (part, count) => count >= FEWEST ? isRow(part, old) : count === listOf(part, old).length && isRowOfShortList(part, old);
+    return new Set(passed.filter(part => lost.has(part) && inList(part, byShape.get(shapeOf(part)).length)).map(shapeOf));
   }
 
   return {
@@ -180,7 +205,7 @@ function scrolled(edge, pinned = false) {
     },
     fates: (old, left, come, replaced = rewritten(old, left, come)) => (part, leads) => {
       const self = come.find(other => other.node === part.node), drawn = !Number.isNaN(part.top), row = drawn && isRow(part, old);
-      if (row && !part.live && !isPinned(part.node) && (leads || replaced.has(shapeOf(part)))) return 'gone';
+      if (drawn && !part.live && !isPinned(part.node) && (row && leads || replaced.has(shapeOf(part)))) return 'gone';
       const follows = pinned && !row; // it has moved with the view, so its place says nothing
       if (self && (!drawn || part.live || follows || overlap(part, self) || isPinned(part.node))) return self;
       const successor = come.find(other => other.copy.nodeName === part.copy.nodeName && overlap(part, other)) ??
@@ -211,7 +236,7 @@ function turned(oldPage, freshPage) {
   const hasControl = part => part.control || part.parts.some(hasControl);
   /** @type {(part: Part, siblings: Part[]) => boolean} */
   const isRow = (part, siblings) => part.copy.nodeType === ELEMENT && !/^t[dh]$/.test(part.copy.localName) &&
-    (part.copy.matches('li, tr, article, [role=row], [role=listitem], [role=article]') || siblings.some(other => other !== part && alike(part, other)));
+    (isMarkedRow(part) || siblings.some(other => other !== part && alike(part, other)));
   /** @type {(part: Part) => boolean} */
   const hasRows = part => part.parts.filter(hasLost).some((child, _, lost) => isRow(child, lost) || hasRows(child));
 

@@ -93,21 +93,8 @@
     return recurs(parsed.host + parsed.pathname.replace(/\d+/g, '0')) ? parsed.href : undefined;
   }
 
-  /**
-   * Chromium hands over a no-cors request with cookies, even if they are for the same origin only.
-   * @param {RequestInfo | URL} input
-   * @param {RequestInit} [init]
-   * @returns {RequestInit | undefined} init, or options to the same effect that it does obey
-   */
-  function keepingCookiesHome(input, init) {
-    const url = input instanceof Request ? input.url : input;
-    if ((init?.mode ?? input?.mode) !== 'no-cors' || (init?.credentials ?? input?.credentials ?? 'same-origin') !== 'same-origin') return init;
-    return {...init, ...URL.parse(url, document.baseURI)?.origin === window.origin ? {mode: 'cors'} : {credentials: 'omit'}};
-  }
-
   const {fetch} = window, {open} = XMLHttpRequest.prototype;
   window.fetch = (input, init) => {
-    init = keepingCookiesHome(input, init);
     if (!(input instanceof Request)) return fetch(asPoll(input) ?? input, init);
     const poll = !input.body && asPoll(input.url);
     return fetch(poll ? new Request(poll, input) : input, init);

@@ -29,6 +29,8 @@ import (
 var (
 	//go:embed clock.js
 	clockJS string
+	//go:embed cookies.js
+	cookiesJS string
 	//go:embed copy.js
 	copyJS string
 	//go:embed merge.js
@@ -37,7 +39,7 @@ var (
 	pageJS string
 
 	// pageScript runs in each document before the page's own scripts. Its files share one scope.
-	pageScript = "(() => {'use strict';\n" + clockJS + copyJS + mergeJS + pageJS + "})()"
+	pageScript = "(() => {'use strict';\n" + clockJS + cookiesJS + copyJS + mergeJS + pageJS + "})()"
 )
 
 var errCrashed = errors.New("its tab crashed, or used too much memory")
@@ -69,6 +71,7 @@ func openTab(caller, browser context.Context) (*tab, error) {
 			send(ctx, t, page.SetLifecycleEventsEnabled, page.SetLifecycleEventsEnabledParams{}),
 			send(ctx, t, target.SetDiscoverTargets, target.SetDiscoverTargetsParams{}),
 			send(ctx, t, network.Enable, network.EnableParams{MaxTotalBufferSize: new(int64(1)), MaxResourceBufferSize: new(int64(1))}),
+			send(ctx, t, target.SetAutoAttach, target.SetAutoAttachParams{}), send(ctx, t, target.SetAutoAttach, pauseWorkers),
 			send(ctx, t, fetch.Enable, fetch.EnableParams{}),
 		)
 	}
@@ -114,6 +117,10 @@ func (t *tab) handle(event any) {
 		if traffic != nil {
 			traffic.attached(event)
 		}
+	case *target.EventAttachedToTarget:
+		go prepareWorker(t.worker(event.SessionID))
+	case *target.EventReceivedMessageFromTarget:
+		go hearWorker(t.worker(event.SessionID), event.Message)
 	case *page.EventJavascriptDialogOpening:
 		leave := page.HandleJavaScriptDialogParams{Accept: event.Type == page.DialogTypeBeforeunload}
 		go func() { _ = send(t.ctx, t, page.HandleJavaScriptDialog, leave) }()
