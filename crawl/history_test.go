@@ -76,18 +76,34 @@ func TestWhatBecomesOfAnEarlierPage(t *testing.T) {
 	}
 }
 
-func TestATemporaryRedirectIsBelievedAfterAWeek(t *testing.T) {
+func TestATemporaryRedirectNeverCostsTheCopy(t *testing.T) {
 	inWeb(t, func(t *testing.T, w *web) {
 		w.on("a.test/", page("home", "/old"))
 		w.on("a.test/old", page("old"), redirect("/new"))
 		w.on("a.test/new", page("new"))
-		cfg, _ := titled(t)
+		cfg, pruned := titled(t)
 		w.crawl(cfg, "a.test/")
-		for range 4 {
-			equal(t, "away", errors.Is(w.crawl(cfg, "a.test/").records["a.test/old"].Err, crawl.ErrAway), true)
+		for day := 0; day < 14; day += 2 {
+			o := w.crawl(cfg, "a.test/")
+			equal(t, "away", errors.Is(o.records["a.test/old"].Err, crawl.ErrAway), true)
+			equal(t, "record", describe(o.records["a.test/old"]), `broken "" "old" [{ old 0 0}]`)
+			equal(t, "the target is a page", o.titled("new") == 1, day > 7)
 			time.Sleep(48 * time.Hour)
 		}
-		equal(t, "change", w.crawl(cfg, "a.test/").records["a.test/old"].Change, crawl.Gone)
+		equal(t, "pruned", len(*pruned), 0)
+	})
+}
+
+func TestAStartPageThatKeepsRedirectingLeadsOn(t *testing.T) {
+	inWeb(t, func(t *testing.T, w *web) {
+		w.on("a.test/", page("home"), redirect("//b.test/"))
+		w.on("b.test", page("moved", "/more"))
+		cfg, pruned := titled(t)
+		w.crawl(cfg, "a.test/")
+		w.crawl(cfg, "a.test/").wantURLs("a.test/")
+		time.Sleep(8 * 24 * time.Hour)
+		w.crawl(cfg, "a.test/").wantURLs("a.test/", "b.test/", "b.test/more")
+		equal(t, "pruned", len(*pruned), 0)
 	})
 }
 
@@ -264,6 +280,39 @@ func TestAnOutageThatARunBeginsInIsWaitedOut(t *testing.T) {
 					cfg.Start = []string{"a.test/"}
 					o = w.try(t.Context(), cfg)
 					equal(t, "unanswered", o.Results[crawl.Deferred]+o.Results[crawl.Throttled], 6)
+					between(t, "time", o.Elapsed, 10*time.Minute, 12*time.Minute)
+				})
+			})
+		}
+	}
+}
+
+func TestAnOutageBehindACachedPageIsWaitedOut(t *testing.T) {
+	for _, code := range []int{502, 503, 504} {
+		for _, pages := range []int{20, 100} {
+			t.Run(fmt.Sprint(code, " ", pages), func(t *testing.T) {
+				inWeb(t, func(t *testing.T, w *web) {
+					var back time.Time
+					w.on("a.test/", page("home", numbered("/%d", pages)...))
+					w.on("a.test", func(rw http.ResponseWriter, r *http.Request) {
+						if time.Now().Before(back) {
+							status(code)(rw, r)
+						} else {
+							page("page")(rw, r)
+						}
+					})
+					cfg := crawl.Config{State: t.TempDir(), Refresh: true}
+					for range 2 { // the first crawl, and a refresh
+						back = time.Now().Add(5 * time.Minute)
+						o := w.crawl(cfg, "a.test/")
+						equal(t, "fetched", o.Results[crawl.Fetched], 1+pages)
+						if o.Requests > pages+40 {
+							t.Errorf("%d requests, want few probes", o.Requests)
+						}
+					}
+					back = time.Now().Add(time.Hour)
+					o := w.crawl(cfg, "a.test/")
+					equal(t, "unanswered", o.Unanswered, pages)
 					between(t, "time", o.Elapsed, 10*time.Minute, 12*time.Minute)
 				})
 			})

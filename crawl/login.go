@@ -97,11 +97,30 @@ func (p *Page) Form(selector string, values url.Values) (Request, error) {
 }
 
 func (p *Page) mayPostPassword(r Request) error {
-	switch cfg := &p.crawler.cfg; {
-	case r.Method != http.MethodPost:
+	if r.Method != http.MethodPost {
 		return errors.New("the form would put the password in a URL")
-	case cfg.State != "" || cfg.Job != nil:
-		return errors.New("the password would be stored with the crawl; use Config.Login")
 	}
-	return credentials.CheckPasswordRoute(p.FinalURL, r.URL)
+	return cmp.Or(p.mayStorePassword(), credentials.CheckPasswordRoute(p.FinalURL, r.URL))
+}
+
+func (p *Page) mayStorePassword() error {
+	if cfg := &p.crawler.cfg; cfg.State != "" || cfg.Job != nil {
+		return errors.New("the password would be stored with the crawl; use Config.Login, or sign in first and give Config.Cookies")
+	}
+	return nil
+}
+
+// holdsPassword goes by the names in r's body: the usual ones, and the one that the page's own form has.
+func (p *Page) holdsPassword(r Request) bool {
+	if r.password || len(r.Body) == 0 {
+		return r.password
+	}
+	if p.IsHTML() && form.MayHavePassword(p.Body) {
+		if root, err := p.Document(); err == nil {
+			if f := form.FindSignIn(root); f != nil {
+				return credentials.HoldsPassword(r.Body, f.Password)
+			}
+		}
+	}
+	return credentials.HoldsPassword(r.Body)
 }

@@ -186,7 +186,8 @@ func TestCookiesOutliveARun(t *testing.T) {
 		for _, v := range w.asked("a.test/*") {
 			sent = append(sent, v.header.Get("Cookie"))
 		}
-		equal(t, "cookies", strings.Join(sent, " "), `id=old id={"renewed"} id=new`)
+		// The second request is to learn whether the page is private.
+		equal(t, "cookies", strings.Join(sent, ","), `id=old,,id={"renewed"},id=new`)
 
 		cfg.MaxPages, cfg.Cookies, cfg.Refresh = 0, nil, true
 		warnings := warningsOf(&cfg)

@@ -58,7 +58,7 @@ func (c *Crawler) dedupeBy() func(*reader.Page) []byte {
 }
 
 // A Request is a request of the caller's own. It is stored with the crawl's
-// state, header and body included.
+// state, header and body included, so one whose body has a password is refused under State or Job.
 type Request struct {
 	URL    string      // relative to the page, or absolute
 	Method string      // GET if empty
@@ -133,7 +133,11 @@ func (p *Page) Follow(r Request) error {
 	if err != nil {
 		return fmt.Errorf("cannot follow %w", err)
 	}
-	own.Exempt, own.Tag, own.Password = r.Exempt, r.Tag, r.password
+	if own.Exempt, own.Tag, own.Password = r.Exempt, r.Tag, p.holdsPassword(r); own.Password {
+		if err := p.mayStorePassword(); err != nil {
+			return err
+		}
+	}
 	p.read.Follow(u, own, r.Priority)
 	return nil
 }

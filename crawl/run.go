@@ -79,7 +79,8 @@ func (c *Crawler) run(outer context.Context) (err error) {
 		defer time.AfterFunc(c.cfg.MaxTime-c.tally.Summary().Elapsed, func() { cancel(errOutOfTime) }).Stop()
 	}
 	finished, left := p.crawl()
-	if finished && !p.Stopped() {
+	refused := p.Session.Verdict()
+	if finished && !p.Stopped() && refused == nil {
 		p.Fail(past.Prune(p.Writer.Save))
 	}
 	stopped := context.Cause(ctx)
@@ -96,7 +97,7 @@ func (c *Crawler) run(outer context.Context) (err error) {
 	if stopped != nil && outer.Err() != nil && errors.Is(stopped, context.Cause(outer)) {
 		return cmp.Or(err, outer.Err())
 	}
-	return redact.Error(cmp.Or(stopped, err, p.Writer.StartError()))
+	return redact.Error(cmp.Or(stopped, err, refused, p.Writer.StartError()))
 }
 
 // openFrontier returns the frontier, which is the store unless there is a Job.
@@ -172,7 +173,7 @@ func (c *Crawler) assemble(stop task.Stopper, urls frontier.Frontier, past *hist
 		Accepted: cfg.AcceptStatuses, RefusalStatuses: cfg.RefusalStatuses, RefusalText: cfg.RefusalText,
 	})
 	p.Session = session.New(session.Options{
-		Stopper: stop, Keeper: keeper, Scheduler: p.Scheduler, Login: session.Login(cfg.Login), Targets: targets,
+		Stopper: stop, Keeper: keeper, Scheduler: p.Scheduler, History: past, Login: session.Login(cfg.Login), Targets: targets,
 	})
 	patience := func(key string) time.Duration {
 		if status, _ := cfg.Throttle.Status(key); !checks { // a check reports a server that is down

@@ -35,6 +35,10 @@ func (k *Keeper) trust(start string, user *url.Userinfo) {
 // byBrowser reports whether t is a page's request, whose cookies are the browser's to choose and to accept.
 func byBrowser(t *task.Task) bool { return t.Kind == task.Errand && !t.SignsIn() }
 
+func asStranger(t *task.Task) bool { return t.SignsIn() && t.Waiter.Stranger }
+
+func isCookie(f fetch.Field) bool { return f.Name == "Cookie" }
+
 // Fields adds to fields all that t's present request may carry. It is called at the moment of sending.
 func (k *Keeper) Fields(fields []fetch.Field, t *task.Task) []fetch.Field {
 	u := weburl.WithoutRoute(t.URL)
@@ -51,8 +55,16 @@ func (k *Keeper) Fields(fields []fetch.Field, t *task.Task) []fetch.Field {
 	}
 	if byBrowser(t) {
 		return withCookies(fields, t.Waiter.Cookies)
+	} else if asStranger(t) {
+		return slices.DeleteFunc(fields, isCookie)
 	}
 	return withCookies(fields, k.cookiesFor(u, t))
+}
+
+// SendsCookies reports whether t's present request would carry any.
+func (k *Keeper) SendsCookies(t *task.Task) bool {
+	u := weburl.WithoutRoute(t.URL)
+	return k.cookiesFor(u, t) != "" || slices.ContainsFunc(k.configured(nil, u), isCookie)
 }
 
 // speaksForUser reports whether a document of this origin may send the user's headers to u.
@@ -100,7 +112,7 @@ func (k *Keeper) Store(t *task.Task, header http.Header) {
 	if postsForm(t) && len(header["Set-Cookie"]) > 0 {
 		k.notePosted(t.URL)
 	}
-	if !byBrowser(t) {
+	if !byBrowser(t) && !asStranger(t) {
 		k.store(weburl.WithoutRoute(t.URL), header)
 	}
 }
@@ -110,7 +122,7 @@ func withCookies(fields []fetch.Field, cookies string) []fetch.Field {
 	if cookies == "" {
 		return fields
 	}
-	i := slices.IndexFunc(fields, func(f fetch.Field) bool { return f.Name == "Cookie" })
+	i := slices.IndexFunc(fields, isCookie)
 	if i < 0 {
 		return append(fields, fetch.Field{Name: "Cookie", Value: cookies})
 	}

@@ -3,6 +3,7 @@ package credentials
 import (
 	"maps"
 	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,10 +19,21 @@ import (
 var (
 	credentialHeader = regexp.MustCompile(`(?i)auth|cookie|token|key|secret|session|passw|jwt|credential`)
 	// blank is what is left of a credential whose shell variable was not set.
-	blank = regexp.MustCompile(`(?i)^\s*(bearer|basic|token)?\s*$`)
-	// passwordField matches a field's name in a form, in multipart data or in JSON.
-	passwordField = regexp.MustCompile(`(?i)(^|[&"_.\[-]|%5B)(pass(word|wd|phrase|wort)?|pwd?)(\]|%5D)?["=]`)
+	blank         = regexp.MustCompile(`(?i)^\s*(bearer|basic|token)?\s*$`)
+	passwordField = fieldPattern(`pass(word|wd|phrase|wort)|(^|[&"_.\[-]|%5B)(pass|pwd?)`)
 )
+
+// fieldPattern matches a field that has a value and whose name ends so: in a form, in JSON or in multipart data.
+func fieldPattern(name string) *regexp.Regexp {
+	return regexp.MustCompile(`(?i)(` + name + `)(\]|%5D)?(=[^&]|"\s*:\s*("[^"]|\d)|"(\r\n.+)*\r\n\r\n[^\r])`)
+}
+
+// HoldsPassword reports whether a request's body has a field that is named as a password is, or by one of these names.
+func HoldsPassword(body []byte, names ...string) bool {
+	return passwordField.Match(body) || slices.ContainsFunc(names, func(name string) bool {
+		return fieldPattern(`(^|[&"])(` + regexp.QuoteMeta(name) + `|` + regexp.QuoteMeta(url.QueryEscape(name)) + `)`).Match(body)
+	})
+}
 
 // The names under which a state remembers credentials, besides those of headers.
 const kindSession, kindPassword = "a session", "the header Authorization"
@@ -83,7 +95,7 @@ func postsForm(t *task.Task) bool {
 }
 
 func postsPassword(t *task.Task) bool {
-	return postsForm(t) && (t.Own.Password || passwordField.Match(t.Own.Body))
+	return postsForm(t) && (t.Own.Password || HoldsPassword(t.Own.Body))
 }
 
 // CheckRepost says why t, which has just been redirected, must not post its password again there, or returns nil.

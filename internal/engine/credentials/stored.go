@@ -21,6 +21,7 @@ type signIns struct {
 	Given     []string          `json:"given,omitzero"`     // the kinds of credentials for the start URLs
 	Posted    []string          `json:"posted,omitzero"`    // the sites where a form has signed the crawl in
 	Witnesses map[string]string `json:"witnesses,omitzero"` // by site: a page that offered to sign out
+	Private   map[string]string `json:"private,omitzero"`   // failing that, one that a stranger did not get
 }
 
 // storedSignIns is the signIns of a Keeper, and whether the state has them yet.
@@ -77,21 +78,29 @@ func (k *Keeper) notePosted(u string) {
 	}
 }
 
-// Witness returns a page of u's site that offered to sign out, in this run or an earlier one, or "".
-func (k *Keeper) Witness(u string) string {
+// Witness returns the last page of u's site that offered to sign out or, if private, that
+// a stranger did not get. It is from this run or an earlier one, or "".
+func (k *Keeper) Witness(u string) (page string, private bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return k.kept.Witnesses[SiteOf(u)]
+	if page = k.kept.Witnesses[SiteOf(u)]; page != "" {
+		return page, false
+	}
+	return k.kept.Private[SiteOf(u)], true
 }
 
 // SetWitness remembers u for [Keeper.Witness].
-func (k *Keeper) SetWitness(u string) {
+func (k *Keeper) SetWitness(u string, private bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.kept.Witnesses == nil {
-		k.kept.Witnesses = map[string]string{}
+	pages := &k.kept.Witnesses
+	if private {
+		pages = &k.kept.Private
 	}
-	k.kept.Witnesses[SiteOf(u)], k.unsaved = u, true
+	if *pages == nil {
+		*pages = map[string]string{}
+	}
+	(*pages)[SiteOf(u)], k.unsaved = u, true
 }
 
 // Save adds to the next checkpoint what a later run will need, and passes on any warning.

@@ -15,8 +15,8 @@ import (
 
 const entryTable frontier.Table = "pages"
 
-// longestMoment is how long a page may keep its copy while it gives something that passes for
-// a failure, such as a temporary redirect. After that, the site is taken to mean it.
+// longestMoment is how long a temporary redirect, or a rendering that lacks a minor part, is a mere
+// failure. After that the redirect's target is crawled too, and the rendering is taken.
 const longestMoment = 7 * 24 * time.Hour
 
 // An Entry is what a refresh needs to know of a request, by its identity. Its JSON names are part of the state's format.
@@ -169,9 +169,9 @@ func (e *Entry) Redirected(t *task.Task, target string) {
 	}
 	permanent := (t.Status == http.StatusMovedPermanently || t.Status == http.StatusPermanentRedirect) && !e.Bounced
 	switch {
-	case e.existed() && (permanent || e.overdue()):
+	case e.existed() && permanent:
 		t.Left, t.Moved = e.key, true
-	case e.existed(), e.Permanent && !permanent && target != e.Redirect && !e.overdue():
+	case e.existed(), e.Permanent && !permanent && target != e.Redirect:
 		t.Left = e.key
 	}
 }

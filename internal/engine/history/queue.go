@@ -217,7 +217,12 @@ func (h *History) Sweep(deferred map[string]error) (more bool, err error) {
 // postpones reports whether it is too early to believe that a page is gone. A site may hide
 // a private page from a stranger, and only a later page may show that the session has ended.
 func (h *History) postpones(t *task.Task, e *Entry, record *result.Record) bool {
-	return record.Change == result.Gone && e.Private && h.session.SignedIn() && !t.Probe && t.Paging == nil && t.Repeatable() && !h.recheckBegun.Load()
+	return record.Change == result.Gone && e.Private && h.session.SignedIn() && h.MayPostpone(t)
+}
+
+// MayPostpone reports whether t would be requested again at the end of the pass, before a private page is called gone.
+func (h *History) MayPostpone(t *task.Task) bool {
+	return h.Began.Refresh && !t.Probe && t.Left == "" && t.Paging == nil && t.Repeatable() && !h.recheckBegun.Load()
 }
 
 // recheck requests again the pages that were postponed.

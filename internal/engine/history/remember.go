@@ -169,9 +169,14 @@ func (v *visit) aliased() {
 func (v *visit) left() {
 	t, record := v.t, v.Record
 	record.Change, record.Files, v.Found = result.Gone, v.retire(v.page), nil
-	if v.noteRedirect(true); !t.Moved || t.Probe {
-		return
+	if v.noteRedirect(true); t.Moved && !t.Probe {
+		v.queueTarget()
 	}
+}
+
+// queueTarget makes the URL that a redirect has led to a page of its own.
+func (v *visit) queueTarget() {
+	t := v.t
 	if d := t.AsQueued(); t.Start || v.to.Scope.Keeps([]byte(t.URL), t.Entry.Depth, d) {
 		v.Found = []frontier.Request{{
 			Key: v.to.Keys.Of(t.URL), URL: t.URL, Referrer: t.Referrer(), Depth: t.Entry.Depth, Priority: t.Priority(), Payload: d.Payload(),
@@ -181,10 +186,13 @@ func (v *visit) left() {
 
 // leftForNow is for an earlier page that redirects for the moment. What is at the other end is not that page.
 func (v *visit) leftForNow() {
+	v.Found = nil
 	if record := v.Record; record.Err == nil && record.Status < http.StatusBadRequest {
 		record.Result, record.Err, record.Title = result.Broken, fmt.Errorf("%w to %s", result.ErrAway, record.FinalURL), ""
+		if v.page.overdue() {
+			v.queueTarget()
+		}
 	}
-	v.Found = nil
 }
 
 func (v *visit) reused() error {

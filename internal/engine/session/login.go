@@ -30,6 +30,16 @@ func (g *Guard) failure(cause error) error {
 	return fmt.Errorf("%w at %s: %w", ErrLogin, redact.URL(g.Login.URL), cause)
 }
 
+// Verdict is for the end of a run. It fails if the site has answered as to a stranger, and has never shown that it took the password.
+func (g *Guard) Verdict() error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.number == 0 || g.credible || !g.doubted {
+		return nil
+	}
+	return g.failure(errors.New("the site still answers as it does to a stranger, so the user name or password seems to be refused"))
+}
+
 // signIn begins a session. It is called in the guard's turn.
 func (g *Guard) signIn() error {
 	landing, gotCookie, err := g.submit()
@@ -40,10 +50,11 @@ func (g *Guard) signIn() error {
 	defer g.mu.Unlock()
 	g.number++
 	g.alive, g.credible, g.gotCookie = true, g.credible || landing.offer == toSignOut, gotCookie
+	g.doubted = g.doubted || landing.offer == toSignIn
 	clear(g.isForm)
-	clear(g.witnesses)
+	clear(g.sites)
 	if landing.offer == toSignOut && !landing.posted && g.mayPeek(landing.url) {
-		g.witnessAt(landing.url).signOut = landing.url
+		g.siteOf(landing.url).signOut = landing.url
 	}
 	return nil
 }
@@ -102,7 +113,7 @@ func (g *Guard) submit() (landing *page, gotCookie bool, err error) {
 		}
 		err = refusal(landing)
 	}
-	return landing, err == nil && setsCookie && landing.offer != toSignIn, err
+	return landing, err == nil && setsCookie && !landing.posted && landing.offer != toSignIn, err
 }
 
 // refusal says why the page that the form has led to is not the start of a session, or returns nil.

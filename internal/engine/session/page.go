@@ -63,6 +63,9 @@ func (p *page) isSignIn() bool {
 	return p.form != nil && (p.isLogin || namesSignIn(p.url) || p.saysSignIn() || p.isBare())
 }
 
+// withholds reports whether p, which a request for u has led to, is how a site keeps u from a stranger.
+func (p *page) withholds(u string) bool { return hides(p.status) || p.url != u && p.isSignIn() }
+
 // isInPlace is isSignIn for a page at the URL that was asked for, where a
 // password may also be wanted to unlock an article or to confirm a change.
 func (g *Guard) isInPlace(p *page) bool {
@@ -74,22 +77,23 @@ func (g *Guard) isInPlace(p *page) bool {
 	bare := p.isBare()
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	w := g.witnessAt(p.url)
-	w.hasBox = w.hasBox || !bare && w.signOut == ""
-	return bare && !w.hasBox
+	s := g.siteOf(p.url)
+	s.hasBox = s.hasBox || !bare && s.signOut == ""
+	return bare && !s.hasBox
 }
 
 // A manner is how the guard makes a request of its own.
 type manner uint8
 
 const (
-	asCrawl manner = iota
-	asUser         // for a page that the user has named, so robots.txt is not asked
+	asCrawl    manner = iota
+	asUser            // for a page that the user has named, so robots.txt is not asked
+	asStranger        // without cookies
 )
 
 // send makes one request through the scheduler.
 func (g *Guard) send(u string, own *task.Request, how manner) (*http.Response, error) {
-	state, waiter := task.New, &task.Waiter{Ctx: g.Ctx, SignIn: true, Done: make(chan struct{})}
+	state, waiter := task.New, &task.Waiter{Ctx: g.Ctx, SignIn: true, Stranger: how == asStranger, Done: make(chan struct{})}
 	if how == asUser {
 		state = task.Cleared
 	}

@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/autothrottle/autothrottle/internal/engine/credentials"
+	"github.com/autothrottle/autothrottle/internal/engine/history"
 	"github.com/autothrottle/autothrottle/internal/engine/result"
 	"github.com/autothrottle/autothrottle/internal/engine/retry"
 	"github.com/autothrottle/autothrottle/internal/engine/scheduler"
@@ -37,6 +38,7 @@ type Options struct {
 	task.Stopper
 	Keeper    *credentials.Keeper
 	Scheduler *scheduler.Scheduler
+	History   *history.History
 	Targets   *retry.Targets
 	Login     Login // with a canonical URL; zero if the crawl cannot sign itself in
 }
@@ -46,21 +48,22 @@ type Guard struct {
 	Options
 	turn chan struct{} // held while it makes requests of its own
 
-	mu        sync.Mutex
-	isForm    map[string]bool     // for the targets of redirects that have been read
-	witnesses map[string]*witness // by site
+	mu     sync.Mutex
+	isForm map[string]bool // for the targets of redirects that have been read
+	sites  map[string]*site
 
 	// With a Login:
 	number    int  // of sessions so far
 	alive     bool // as far as is known
 	credible  bool // something has shown that the password was accepted
 	gotCookie bool // at the last sign-in; that is credible once a page is served
+	doubted   bool // an answer may have been a stranger's
 	fruitless int
 }
 
 // New returns a guard.
 func New(o Options) *Guard {
-	return &Guard{Options: o, turn: make(chan struct{}, 1), isForm: map[string]bool{}, witnesses: map[string]*witness{}}
+	return &Guard{Options: o, turn: make(chan struct{}, 1), isForm: map[string]bool{}, sites: map[string]*site{}}
 }
 
 // Admits reports whether t may be sent now. If not, it is passed to SignIn without its permit.
@@ -118,15 +121,15 @@ func (g *Guard) Check(t *task.Task, a *task.Answer, next task.Next) task.Next {
 		page, _ = a.Body(g.Ctx) // the reader reports a failure
 	}
 	// In a live session, a form at the very URL that was asked for is that URL's own page.
-	if g.ShowsForm(t, t.URL, page) && (t.Hops > 0 || a.Status != http.StatusOK || !g.hasWitness(t) || g.ask(t, a) == hasEnded) {
+	if g.ShowsForm(t, t.URL, page) && (t.Hops > 0 || a.Status != http.StatusOK || !g.hasWitness(t) || g.sessionEnded(t, a)) {
 		return task.EndAs(result.SignedOut, result.ErrSignedOut)
 	}
-	doubted := g.Keeper.SignedInAt([]byte(t.URL)) && g.doubts(t, a, page)
-	if doubted && g.ask(t, a) == hasEnded {
+	doubted := g.Keeper.SignedInAt([]byte(t.URL)) && g.weigh(t, a, page)
+	if doubted && g.sessionEnded(t, a) {
 		if again, ok := g.renew(t, true); ok {
 			return again
 		}
-		if g.Keeper.MarkSignedOut(); a.Status >= http.StatusBadRequest {
+		if g.giveUp(t); a.Status >= http.StatusBadRequest {
 			return task.EndAs(result.SignedOut, fmt.Errorf("%w: %w", result.ErrSignedOut, result.StatusError(a.Status)))
 		}
 	} else if (doubted || t.SignIns > 0) && a.Status < http.StatusBadRequest {
@@ -135,11 +138,23 @@ func (g *Guard) Check(t *task.Task, a *task.Answer, next task.Next) task.Next {
 		if t.SignIns > 0 {
 			g.fruitless = 0
 		}
-		if w := g.witnessAt(t.URL); doubted && w.checks > 0 {
-			w.falseAlarms++
+		if s := g.siteOf(t.URL); doubted && s.checks > 0 {
+			s.falseAlarms++
 		}
 	}
 	return next
+}
+
+// weigh learns what an answer says of the session, and reports whether it is to be doubted.
+func (g *Guard) weigh(t *task.Task, a *task.Answer, page []byte) (doubted bool) {
+	offer := offerOf(page)
+	if a.Status == http.StatusOK {
+		g.noteServed(t, offer)
+	}
+	if a.Status == http.StatusOK || a.Status == http.StatusNotModified {
+		g.compare(t, a, page)
+	}
+	return g.doubts(t, a.Status, offer)
 }
 
 // ShowsForm reports whether t has been given a sign-in form in place of its page. at is where
@@ -215,15 +230,12 @@ func (g *Guard) Review(t *task.Task, a *task.Answer, next task.Next) task.Next {
 		if again, ok := g.renew(t, false); ok {
 			return again
 		}
-		switch found := g.ask(t, a); {
-		case found == hasEnded:
+		if g.sessionEnded(t, a) {
 			if again, ok := g.renew(t, true); ok {
 				return again
 			}
-		case g.signsInAt(t) && !g.isCredible():
-			g.Fail(g.failure(errRefused))
 		}
-		g.Keeper.MarkSignedOut()
+		g.giveUp(t)
 	}
 	if signedIn || t.Start {
 		return task.EndAs(result.SignedOut, fmt.Errorf("%w: it leads to a sign-in form", result.ErrSignedOut))
@@ -239,10 +251,14 @@ func (g *Guard) signsInAt(t *task.Task) bool {
 	return g.Login.URL != "" && (g.Keeper.Scope.HasHost([]byte(t.FirstURL())) || credentials.SiteOf(t.FirstURL()) == credentials.SiteOf(g.Login.URL))
 }
 
-func (g *Guard) isCredible() bool {
+// giveUp notes that there is no session for t. If there has never been one, the crawl ends.
+func (g *Guard) giveUp(t *task.Task) {
+	g.Keeper.MarkSignedOut()
 	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.credible
+	refused := g.signsInAt(t) && !g.credible
+	if g.mu.Unlock(); refused {
+		g.Fail(g.failure(errRefused))
+	}
 }
 
 // leadsToForm judges the target of a redirect that t is not to request: it is known, forbidden or out of scope.
@@ -274,7 +290,7 @@ func (g *Guard) renew(t *task.Task, sure bool) (again task.Next, ok bool) {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	switch {
+	switch sure = sure && !g.siteOf(t.FirstURL()).byEarlier; {
 	case !g.alive, t.Session < g.number: // another task has noticed first
 	case !g.credible, t.SignIns >= maxSignIns, !sure && (t.SignIns > 0 || g.fruitless >= maxFruitless):
 		return task.Next{}, false

@@ -10,113 +10,170 @@ import (
 // maxFalseAlarms is how many pages may offer to sign in during a live session before that is taken for the site's habit.
 const maxFalseAlarms = 5
 
+// A witness is a page that was served in a session, and is requested again to test it.
+type witness struct {
+	url     string
+	kind    witnessKind
+	earlier bool // it is from an earlier run or session, and may have been deleted since
+}
+
+type witnessKind uint8
+
+const (
+	offersSignOut witnessKind = iota // which a site does only in a session
+	private                          // a stranger did not get it
+	maybePublic
+)
+
 // A finding is what a witness has said of a session.
 type finding uint8
 
 const (
 	unknown finding = iota
-	goesOn          // it still offers to sign out
+	goesOn
 	hasEnded
 )
 
-// A witness is what can tell whether one site's session is alive. The guard's lock covers it.
-type witness struct {
-	signOut string // a page that offered to sign out, which it does only in a session
-	served  string // failing that, the latest page that was served, which may be private
-	hasBox  bool   // pages with content have a form for signing in, so a form alone says nothing
+// A site is what the guard knows of its session at one domain. The guard's lock covers it.
+type site struct {
+	// The witnesses of each kind, best first.
+	signOut, private, served string
 
-	checks      int     // begun so far
-	settled     int     // the number of the last that has ended
-	found       finding // by that one
+	hasBox      bool           // pages with content have a form for signing in, so a form alone says nothing
+	sampled     map[string]int // the pages of each kind; see compare
+	checks      int            // begun so far
+	settled     int            // the number of the last that has ended
+	found       finding        // by that one
+	byEarlier   bool           // its witness was from before this session, which may never have begun
 	falseAlarms int
 }
 
-// witnessAt is called under the guard's lock.
-func (g *Guard) witnessAt(u string) *witness {
-	site := credentials.SiteOf(u)
-	if g.witnesses[site] == nil {
-		g.witnesses[site] = new(witness)
+// siteOf is called under the guard's lock.
+func (g *Guard) siteOf(u string) *site {
+	name := credentials.SiteOf(u)
+	if g.sites[name] == nil {
+		g.sites[name] = &site{sampled: map[string]int{}}
 	}
-	return g.witnesses[site]
+	return g.sites[name]
 }
 
 func (g *Guard) hasWitness(t *task.Task) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.witnessAt(t.FirstURL()).signOut != ""
+	return g.siteOf(t.FirstURL()).signOut != ""
 }
 
 func hides(status int) bool {
 	return status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusNotFound || status == http.StatusGone
 }
 
-// doubts reports whether an answer may be the one that a stranger gets. It keeps one that is not as a witness.
-func (g *Guard) doubts(t *task.Task, a *task.Answer, page []byte) bool {
-	offer := offerOf(page)
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	w := g.witnessAt(t.URL)
-	if a.Status == http.StatusOK && t.Own == nil && t.Asset == 0 && t.Session == g.number && (offer != toSignIn || g.Login.URL != "" && !g.credible) {
-		if w.served, g.credible = t.URL, g.credible || g.gotCookie; offer == toSignOut && w.signOut == "" {
-			w.signOut, g.credible = t.URL, true
-			g.Keeper.SetWitness(t.URL)
-		}
-	}
-	return offer != toSignOut && hides(a.Status) || offer == toSignIn && w.falseAlarms < maxFalseAlarms
+// mayTestify reports whether t's page, if it is served, could be a witness. It is called under the guard's lock.
+func (g *Guard) mayTestify(t *task.Task) bool {
+	return t.Own == nil && t.Asset == 0 && t.Session == g.number
 }
 
-// ask finds out about the session in which t was answered. One request for the witness serves all who wait for it.
-func (g *Guard) ask(t *task.Task, a *task.Answer) (found finding) {
+// noteServed keeps a page as a witness, unless it is the one that a stranger gets.
+func (g *Guard) noteServed(t *task.Task, offer offer) {
 	g.mu.Lock()
-	w := g.witnessAt(t.FirstURL())
-	// Without a way back in, the end is final.
-	over := g.Login.URL == "" && w.found == hasEnded || g.Login.URL != "" && (!g.alive || t.Session < g.number)
-	u, mustOffer, before := w.signOut, true, w.checks
-	if u == "" && g.Login.URL == "" {
-		u = g.Keeper.Witness(t.FirstURL()) // an earlier run's
+	defer g.mu.Unlock()
+	if !g.mayTestify(t) || offer == toSignIn && (g.Login.URL == "" || g.credible) {
+		return
 	}
-	// A page that may be public proves little, and is worth a request only where the gain is great.
-	if u == "" && (g.Login.URL != "" && (t.Hops > 0 || a.Status != http.StatusOK || !g.credible) || a.Status == http.StatusUnauthorized) {
-		u, mustOffer = w.served, false
+	s := g.siteOf(t.URL)
+	s.served = t.URL
+	if offer == toSignOut && s.signOut == "" {
+		s.signOut, g.credible = t.URL, true
+		g.Keeper.SetWitness(t.URL, false)
+	} else if offer == neither && g.gotCookie && !g.credible {
+		earlier, _ := g.Keeper.Witness(t.URL)
+		g.credible = earlier == "" // or there is a better test than a cookie
 	}
-	g.mu.Unlock()
-	if over {
-		return hasEnded
-	} else if u == "" {
-		return unknown
-	}
+}
 
+// doubts reports whether an answer may be the one that a stranger gets.
+func (g *Guard) doubts(t *task.Task, status int, offer offer) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	is := offer != toSignOut && hides(status) || offer == toSignIn && g.siteOf(t.URL).falseAlarms < maxFalseAlarms
+	g.doubted = g.doubted || is
+	return is
+}
+
+// sessionEnded reports whether the session in which t was answered is over. One request for the witness serves all who wait for it.
+func (g *Guard) sessionEnded(t *task.Task, a *task.Answer) (ended bool) {
+	g.mu.Lock()
+	s := g.siteOf(t.FirstURL())
+	known, w, checksBefore := g.knownEnded(t, s), g.bestWitness(t, a, s), s.checks
+	g.mu.Unlock()
+	if known || w.url == "" {
+		return known
+	}
 	a.Lease.Release()
 	g.inTurn(t, func() {
-		g.mu.Lock()
-		stale := w.settled <= before && t.Session == g.number
-		if stale {
-			w.checks++
-		}
-		g.mu.Unlock()
-		if stale {
-			found = g.testify(u, mustOffer)
+		if g.beginCheck(t, s, checksBefore) {
+			g.endCheck(s, w, g.testify(w))
 		}
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		if stale { // a page that was served and is now hidden shows that the password had opened it
-			w.found, w.settled, g.credible = found, w.checks, g.credible || found == hasEnded
-		}
-		if found = w.found; t.Session < g.number {
-			found = hasEnded
-		}
+		ended = s.found == hasEnded || t.Session < g.number
 	})
-	return found
+	return ended
 }
 
-// testify requests a witness. mustOffer says that it has offered to sign out.
-func (g *Guard) testify(u string, mustOffer bool) finding {
-	switch p, err := g.peek(u); {
+// knownEnded is called under the guard's lock.
+func (g *Guard) knownEnded(t *task.Task, s *site) bool {
+	if g.Login.URL == "" {
+		return s.found == hasEnded // without a way back in, that is final
+	}
+	return !g.alive || t.Session < g.number
+}
+
+// bestWitness returns one without a URL if none is worth a request. It is called under the guard's lock.
+func (g *Guard) bestWitness(t *task.Task, a *task.Answer, s *site) witness {
+	switch earlier, isPrivate := g.Keeper.Witness(t.FirstURL()); {
+	case s.signOut != "":
+		return witness{url: s.signOut, kind: offersSignOut}
+	case s.private != "":
+		return witness{url: s.private, kind: private}
+	case earlier != "" && !isPrivate:
+		return witness{url: earlier, kind: offersSignOut, earlier: true}
+	case earlier != "" && !g.History.MayPostpone(t): // until then, the run may find one that is still there
+		return witness{url: earlier, kind: private, earlier: true}
+	case a.Status == http.StatusUnauthorized, g.Login.URL != "" && (t.Hops > 0 || a.Status != http.StatusOK || !g.credible):
+		return witness{url: s.served, kind: maybePublic} // it proves little, but here the gain is great
+	}
+	return witness{}
+}
+
+// beginCheck reports whether t still needs a check of its own: none has been made, and no session begun, while it waited.
+func (g *Guard) beginCheck(t *task.Task, s *site, checksBefore int) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if s.settled > checksBefore || t.Session != g.number {
+		return false
+	}
+	s.checks++
+	return true
+}
+
+func (g *Guard) endCheck(s *site, w witness, found finding) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	s.found, s.settled, s.byEarlier = found, s.checks, w.earlier
+	// A page that was served in this session and is now hidden shows that the password had opened it.
+	g.credible = g.credible || found == goesOn || found == hasEnded && !w.earlier
+}
+
+// testify requests a witness.
+func (g *Guard) testify(w witness) finding {
+	switch p, err := g.peek(w.url); {
 	case err != nil:
 	case p.offer == toSignOut:
 		return goesOn
-	case hides(p.status), p.url != u && p.isSignIn(), mustOffer && p.status == http.StatusOK:
+	case p.withholds(w.url), w.kind == offersSignOut && p.status == http.StatusOK:
 		return hasEnded
+	case w.kind == private && p.status == http.StatusOK && p.url == w.url && p.form == nil:
+		return goesOn
 	}
 	return unknown
 }

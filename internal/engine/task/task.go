@@ -104,6 +104,7 @@ type Waiter struct {
 	Cookies   string          // those that the browser has chosen
 	Initiator string          // the origin of the document that asks; "" or "null" if it is unknown
 	SignIn    bool            // the crawl itself asks, to sign in: its jar applies, and nothing is archived
+	Stranger  bool            // but this once it has no cookies, and keeps none
 	Done      chan struct{}
 	Response  *http.Response
 	Err       error

@@ -114,11 +114,13 @@ var stories = []story{
 		/a      502 -> again in 1s, ignored, control
 		control 200
 		/a      502 -> ignored`},
-	{"a crawl gives up a host that serves only its control", with(crawler, func(r *Request) { r.Patience = 5 * time.Minute }), false, `
+	{"a crawl waits for a host that serves only its control", with(crawler, func(r *Request) { r.Patience = 5 * time.Minute }), false, `
 		/home   200
 		/#      502 x3 -> again in 500ms, failed, control
 		control 200    -> ignored
 		/1#     502 x8
+		/20     502    -> again in 500ms, ignored, pause 16s
+		/20     502 x6
 		/20     502    -> again in 500ms, failed, give up`},
 	{"a 403 that passes after a rest is a limit", caller, true, `
 		/home 200

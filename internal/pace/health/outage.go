@@ -72,7 +72,16 @@ func (c *advisor) mayBeOutage() bool {
 		(k == outcome.Unreachable || k == outcome.Unavailable || k == outcome.Dropped || k == outcome.Stalled || k == outcome.Refused && !c.Declined)
 }
 
-func (c *advisor) waitingOut() bool { return c.spell.controlFailed && c.mayBeOutage() }
+func (c *advisor) waitingOut() bool {
+	return (c.spell.controlFailed || c.spell.behindCache) && c.mayBeOutage()
+}
+
+// seemsCached reports whether a host is down although its control is served: all else has failed for as long as would
+// end the site. A cache answers for its server with an error or not at all, so dropped connections are the URLs' own.
+func (c *advisor) seemsCached() bool {
+	s := &c.spell
+	return s.manyURLs && !s.controlFailed && !s.controlAsked.IsZero() && c.At.Sub(s.first) >= giveUpAfter && c.Event.Kind != outcome.Dropped
+}
 
 // waitOut keeps a crawl's URL for after an outage. Only a control can tell an outage from
 // URLs that are broken. failures is how many retries the URL had used before this attempt.
@@ -81,10 +90,10 @@ func (c *advisor) waitOut(failures int) {
 	canAsk := (c.r.CanControl || c.r.ServedEarlier && c.Path != robotsPath) && !c.r.Control
 	switch {
 	case !c.mayBeOutage() || c.GiveUp:
-	case s.controlFailed:
+	case c.waitingOut():
 		m.failures, m.refusals = failures, min(m.refusals, lastRefusals)
 		c.Do, c.Hopeless = Again, false
-		c.Control = c.Control || canAsk && c.r.Alone && !c.Event.Kind.Suspect() // the URLs that are left may be broken as well
+		c.Control = c.Control || canAsk && !s.behindCache && c.r.Alone && !c.Event.Kind.Suspect() // the URLs that are left may be broken as well
 	case canAsk && c.At.Sub(s.controlAsked) >= betweenControls &&
 		(s.attempts >= closedAfter || s.attempts > 0 && m.troubles > 1 && m.passedOver == 0):
 		s.controlAsked, c.Control = c.At, true
@@ -97,8 +106,8 @@ func (c *advisor) isControl() bool {
 	return c.r.Control || c.r.ServedEarlier && c.Path == robotsPath && c.m.troubles > 1
 }
 
-// servesOnlyControl reports whether an answer is that of a control that waitOut has asked for. It shows that there is
-// no outage to wait out, but does not end the spell: a cache may serve one page while all the others fail.
+// servesOnlyControl reports whether an answer is that of a control that waitOut has asked for. It does not
+// end the spell: a cache may serve one page while all the others fail.
 func (c *advisor) servesOnlyControl() bool {
 	settlesTrial := slices.ContainsFunc(c.signals[:], func(s signal) bool { return s.rested })
 	return c.r.Control && !c.spell.controlAsked.IsZero() && !c.spell.controlFailed && !settlesTrial

@@ -24,6 +24,7 @@ type spell struct {
 	err           error         // of the latest attempt
 	controlAsked  time.Time     // when the latest control was
 	controlFailed bool
+	behindCache   bool // see [advisor.seemsCached]
 }
 
 const (
@@ -72,6 +73,7 @@ func (c *advisor) attempt() bool {
 	c.heard = c.heard || c.CountsAs == outcome.Refused
 	s.latest, s.kind, s.named, s.err = c.At, c.Event.Kind, c.Event.Wait > 0, c.Err
 	s.controlFailed, s.redirected = s.controlFailed || c.isControl(), c.r.Redirected
+	s.behindCache = s.behindCache || c.seemsCached()
 	longest := giveUpAfter
 	if c.waitingOut() {
 		longest = c.r.Patience
