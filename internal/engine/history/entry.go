@@ -1,8 +1,6 @@
 package history
 
 import (
-	"encoding/json"
-	"fmt"
 	"net/http"
 	"slices"
 	"time"
@@ -19,7 +17,7 @@ const entryTable frontier.Table = "pages"
 // failure. After that the redirect's target is crawled too, and the rendering is taken.
 const longestMoment = 7 * 24 * time.Hour
 
-// An Entry is what a refresh needs to know of a request, by its identity. Its JSON names are part of the state's format.
+// An Entry is what a refresh needs to know of a request, by its identity. Its JSON names are part of the state's format; see usual.
 type Entry struct {
 	// How to queue it again. A page that only redirects led to has none of this.
 	Queued   bool        `json:"queued,omitzero"`
@@ -92,16 +90,6 @@ func endingOf(r *result.Record) ending {
 		return endedBanned
 	}
 	return endedBadly
-}
-
-func parseEntry(key string, stored []byte) (*Entry, error) {
-	e := &Entry{key: key, stored: stored}
-	if len(stored) > 0 {
-		if err := json.Unmarshal(stored, e); err != nil {
-			return nil, fmt.Errorf("the note of an earlier page is damaged: %w", err)
-		}
-	}
-	return e, nil
 }
 
 // get returns an empty entry for a request that is new.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/sha1" //nolint:gosec // the digest that archive tools index by; it guards nothing
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -39,7 +38,7 @@ func (h *History) Put(updates []Update) error {
 
 // appendTo adds e to updates, unless it is as it was stored.
 func (e *Entry) appendTo(updates []Update) []Update {
-	value, _ := json.Marshal(e) // it holds only plain data
+	value := e.encode()
 	if bytes.Equal(value, e.stored) {
 		return updates
 	}

@@ -18,7 +18,7 @@ type values struct {
 	links Links
 }
 
-var errDamagedValues = errors.New("the stored values of an earlier page are damaged")
+var errDamaged = errors.New("what is stored of an earlier page is damaged")
 
 func (v *values) encode() []byte {
 	if len(v.taken)+len(v.links) == 0 {
@@ -39,7 +39,7 @@ func (h *History) load(e *Entry) (*values, error) {
 		return nil, err
 	}
 	if stored, err = s2.Decode(nil, stored); err != nil {
-		return nil, errDamagedValues
+		return nil, errDamaged
 	}
 	d := decoder{rest: stored}
 	if taken := d.field(); len(taken) > 0 {
@@ -65,7 +65,7 @@ func appendLink[T string | []byte](l Links, u T, payload []byte, identity string
 func (l Links) each(depth int, visit func(u []byte, r frontier.Request) error) error {
 	for d := (decoder{rest: l}); len(d.rest) > 0; {
 		u := d.field()
-		r := frontier.Request{Payload: d.field(), Identity: string(d.field()), Depth: depth + d.number(), Priority: d.number()}
+		r := frontier.Request{Payload: d.field(), Identity: string(d.field()), Depth: depth + int(d.number()), Priority: int(d.number())}
 		if d.err != nil {
 			return d.err
 		}
@@ -85,19 +85,19 @@ type decoder struct {
 	err  error
 }
 
-func (d *decoder) number() int {
+func (d *decoder) number() int64 {
 	n, size := binary.Varint(d.rest)
 	if size <= 0 {
-		d.rest, d.err = nil, errDamagedValues
+		d.rest, d.err = nil, errDamaged
 		return 0
 	}
 	d.rest = d.rest[size:]
-	return int(n)
+	return n
 }
 
 func (d *decoder) field() (field []byte) {
-	if n := d.number(); n < 0 || n > len(d.rest) {
-		d.rest, d.err = nil, errDamagedValues
+	if n := d.number(); n < 0 || n > int64(len(d.rest)) {
+		d.rest, d.err = nil, errDamaged
 	} else {
 		field, d.rest = d.rest[:n:n], d.rest[n:]
 	}
