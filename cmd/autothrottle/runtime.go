@@ -17,8 +17,9 @@ const (
 	// The collector works harder above this, in place of letting the heap double.
 	softMemoryLimit = 400 << 20
 	longList        = 10_000
-	// Most of a state's heap is tables with no pointers, so collecting it sooner costs little.
-	stateGCPercent = 75
+	// Most of a large state's heap is tables with no pointers, so collecting it sooner costs little.
+	// A small one's is not, so it may grow by stateGrowth between collections.
+	stateGrowth, leastGCPercent, mostGCPercent = 32 << 20, 75, 200
 )
 
 // tuneRuntime fits Go's runtime to a crawl, where the environment has not, until stop is called.
@@ -32,17 +33,19 @@ func tuneRuntime(c *crawl.Config, readsPages bool) (stop func()) {
 	if alone {
 		runtime.GOMAXPROCS(1)
 	}
-	if c.State != "" && os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(stateGCPercent)
-	}
-	limits := os.Getenv("GOMEMLIMIT") == ""
+	paces, limits := c.State != "" && os.Getenv("GOGC") == "", os.Getenv("GOMEMLIMIT") == ""
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	tick, done := time.NewTicker(tuneEvery), make(chan struct{})
 	go func() {
 		for used := cpuTime(); ; {
-			if metrics.Read(live); limits {
+			metrics.Read(live)
+			alive := int64(live[0].Value.Uint64())
+			if paces {
+				debug.SetGCPercent(int(min(max(100*stateGrowth/(alive+1), leastGCPercent), mostGCPercent)))
+			}
+			if limits {
 				// What is alive must fit with room to spare, or collecting would never end.
-				debug.SetMemoryLimit(max(softMemoryLimit, int64(live[0].Value.Uint64()*3/2)))
+				debug.SetMemoryLimit(max(softMemoryLimit, alive*3/2))
 			}
 			select {
 			case <-done:

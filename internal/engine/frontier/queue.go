@@ -16,7 +16,7 @@ import (
 type queue struct {
 	key     string
 	prefix  []byte // of its chunks' names
-	entries entryHeap
+	entries entrySet
 	next    Entry // the place of the first chunk not loaded, or nil
 	loaded  [][]byte
 	waiting int64 // in memory and in chunks
@@ -104,9 +104,9 @@ func (q *queue) spill(tx *bolt.Tx, run uint64) error {
 			return err
 		}
 	}
-	slices.SortFunc(q.entries, compareEntries)
+	entries := q.entries.drain()
 	var chunk, packed []byte
-	for rest, size := q.entries, firstChunkSize; len(rest) > 0; size = min(2*size, maxChunkSize) {
+	for rest, size := entries, firstChunkSize; len(rest) > 0; size = min(2*size, maxChunkSize) {
 		name := slices.Concat(q.prefix, rest[0].place())
 		for chunk = chunk[:0]; len(rest) > 0 && len(chunk) < size; rest = rest[1:] {
 			chunk = appendField(chunk, rest[0])
@@ -116,10 +116,10 @@ func (q *queue) spill(tx *bolt.Tx, run uint64) error {
 			return err
 		}
 	}
-	if len(q.entries) > 0 && (q.next == nil || compareEntries(q.entries[0], q.next) < 0) {
-		q.next = bytes.Clone(q.entries[0].place())
+	if len(entries) > 0 && (q.next == nil || compareEntries(entries[0], q.next) < 0) {
+		q.next = bytes.Clone(entries[0].place())
 	}
-	q.entries, q.loaded, q.dirty = nil, nil, false
+	q.loaded, q.dirty = nil, false
 
 	keys := tx.Bucket(keysBucket)
 	if q.waiting == 0 && !q.deferred {
@@ -129,6 +129,51 @@ func (q *queue) spill(tx *bolt.Tx, run uint64) error {
 		run = 0
 	}
 	return keys.Put(storedKey(q.key), binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, uint64(q.waiting)), run))
+}
+
+// An entrySet gives out entries in the order of fetching. Most come in that order, and wait
+// in line. Only the others need the heap, where each step is a cache miss.
+type entrySet struct {
+	line  []Entry
+	early entryHeap
+}
+
+func (s *entrySet) push(e Entry) {
+	if n := len(s.line); n == 0 || compareEntries(s.line[n-1], e) < 0 {
+		s.line = append(s.line, e)
+		return
+	}
+	s.early = append(s.early, e) // heap.Push would allocate
+	heap.Fix(&s.early, len(s.early)-1)
+}
+
+// first is nil if the set is empty. Every early entry goes before the last in line, so that the line empties last.
+func (s *entrySet) first() Entry {
+	switch {
+	case len(s.line) == 0:
+		return nil
+	case len(s.early) > 0 && compareEntries(s.early[0], s.line[0]) <= 0:
+		return s.early[0]
+	}
+	return s.line[0]
+}
+
+func (s *entrySet) pop() Entry {
+	e := s.first()
+	if len(s.early) > 0 && compareEntries(s.early[0], e) == 0 {
+		heap.Pop(&s.early)
+	} else {
+		s.line[0], s.line = nil, s.line[1:]
+	}
+	return e
+}
+
+// drain empties the set, and returns what it held in order.
+func (s *entrySet) drain() []Entry {
+	all := slices.Concat(s.early, entryHeap(s.line))
+	slices.SortFunc(all, compareEntries)
+	*s = entrySet{}
+	return all
 }
 
 type entryHeap []Entry
@@ -141,16 +186,4 @@ func (h *entryHeap) Push(e any)        { *h = append(*h, e.(Entry)) }
 func (h *entryHeap) Pop() any {
 	*h = slices.Delete(*h, len(*h)-1, len(*h))
 	return nil
-}
-
-// push and pop spare each entry the allocation of passing through an interface.
-func (h *entryHeap) push(e Entry) {
-	*h = append(*h, e)
-	heap.Fix(h, len(*h)-1)
-}
-
-func (h *entryHeap) pop() Entry {
-	first := (*h)[0]
-	heap.Pop(h)
-	return first
 }

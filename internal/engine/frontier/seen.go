@@ -2,18 +2,20 @@ package frontier
 
 import (
 	"context"
+	"math/bits"
 	"slices"
 )
 
 // A seenSet is an exact set of fingerprints: the recent ones in memory, and
-// the rest in runs. A fixed-size filter and cache keep most tests off the disk.
+// the rest in runs. A filter and a cache of bounded size keep most tests off the disk.
 type seenSet struct {
-	recent  recentSet
-	runs    []*run // oldest first
-	filter  filter // of every run; nil when it would be too full to help
-	cache   Cache  // of fingerprints in runs
-	merging *merge
-	probe   [probeSize * fingerprintSize]byte
+	recent    recentSet
+	runs      []*run // oldest first
+	filter    filter // of every run; nil when it would be too full to help
+	cache     Cache  // of fingerprints in runs
+	cacheSize int64
+	merging   *merge
+	probe     [probeSize * fingerprintSize]byte
 }
 
 // A merge joins runs in the background, since a large one takes minutes.
@@ -65,19 +67,25 @@ func (s *seenSet) open(dir folder, runs []*run, l limits) error {
 			return err
 		}
 	}
-	total := s.spilled()
-	if total == 0 {
+	return s.fit(s.spilled(), l)
+}
+
+// fit enlarges the cache and the filter, up to their limits, if they are too small for total fingerprints.
+func (s *seenSet) fit(total int64, l limits) error {
+	size := min(2*fingerprintSize<<bits.Len64(uint64(total)), int64(l.cache)) // the cache stays under half full
+	if total == 0 || size <= s.cacheSize {
 		return nil
 	}
-	s.cache = NewCache(l.cache)
+	s.cache, s.cacheSize, s.filter = NewCache(int(size)), size, nil
 	if total > 8*int64(l.filter) { // under a bit each, it would pass nearly everything
 		return nil
 	}
-	s.filter = newFilter(l.filter)
-	for _, r := range runs {
+	s.filter = newFilter(int(int64(l.filter) * size / int64(l.cache)))
+	var known int64
+	for _, r := range s.runs {
 		in := r.reader()
-		for in.next() {
-			s.filter.add(in.current)
+		for ; in.next(); known++ {
+			s.note(in.current, known)
 		}
 		if in.err != nil {
 			return in.err
@@ -86,24 +94,29 @@ func (s *seenSet) open(dir folder, runs []*run, l limits) error {
 	return nil
 }
 
+// note enters the nth fingerprint of the runs. The earliest URLs are nearest the root and linked the most, so they fill the cache.
+func (s *seenSet) note(f Fingerprint, n int64) {
+	if s.filter != nil {
+		s.filter.add(f)
+	}
+	if n < s.cacheSize/fingerprintSize { // an offer to a full cache is a wasted read
+		s.cache.offer(f)
+	}
+}
+
 // spill moves the recent fingerprints into a new run.
 func (s *seenSet) spill(dir folder, id uint64, l limits) error {
 	sorted := s.recent.drain()
 	if len(sorted) == 0 {
 		return nil
 	}
-	if len(s.runs) == 0 {
-		s.cache, s.filter = NewCache(l.cache), newFilter(l.filter)
+	known := s.spilled()
+	if err := s.fit(known+int64(len(sorted)), l); err != nil {
+		return err
 	}
-	roomy := s.spilled() < int64(len(s.cache)*cacheWays) // an offer to a full cache is a wasted read
 	r, err := writeRun(dir, id, func(emit func(Fingerprint) error) error {
 		for _, f := range sorted {
-			if s.filter != nil {
-				s.filter.add(f)
-			}
-			if roomy {
-				s.cache.offer(f) // the earliest URLs are nearest the root, and linked the most
-			}
+			s.note(f, known)
 			if err := emit(f); err != nil {
 				return err
 			}

@@ -2,9 +2,7 @@ package frontier
 
 import (
 	"bytes"
-	"container/heap"
 	"os"
-	"slices"
 
 	bolt "go.etcd.io/bbolt"
 )
@@ -101,8 +99,11 @@ func (s *Store) replayJournal() error {
 	})
 	s.journal = j
 	for _, q := range s.queues {
-		q.entries = slices.DeleteFunc(q.entries, func(e Entry) bool { return finished[e.serial()] })
-		heap.Init(&q.entries)
+		for _, e := range q.entries.drain() {
+			if !finished[e.serial()] {
+				q.entries.push(e)
+			}
+		}
 	}
 	if err != nil {
 		return err

@@ -89,12 +89,12 @@ func (s *Store) Take(key string) (r Request, ok bool, err error) {
 		if !q.ready() {
 			return nil
 		}
-		for q.next != nil && (len(q.entries) == 0 || compareEntries(q.next, q.entries[0]) < 0) {
+		for q.next != nil && (q.entries.first() == nil || compareEntries(q.next, q.entries.first()) < 0) {
 			if err := s.loadChunk(q); err != nil {
 				return err
 			}
 		}
-		if len(q.entries) == 0 {
+		if q.entries.first() == nil {
 			return errDamaged
 		}
 		e := q.entries.pop()

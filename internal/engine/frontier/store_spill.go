@@ -120,6 +120,7 @@ func (s *Store) writeQueues(tx *bolt.Tx) error {
 
 func (s *Store) writeRecords(tx *bolt.Tx) (err error) {
 	records := tx.Bucket(recordsBucket)
+	records.FillPercent = 0.8 // a site's neighbouring URLs mostly come together
 	for _, name := range slices.Sorted(maps.Keys(s.records)) {
 		if value := s.records[name]; len(value) > 0 {
 			err = records.Put([]byte(name), value)

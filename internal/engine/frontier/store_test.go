@@ -131,6 +131,23 @@ func TestRunsAreMerged(t *testing.T) {
 	equal(t, "counts", Counts{Pending: 41}, s.Counts())
 }
 
+func TestTablesGrowWithTheSeenSet(t *testing.T) {
+	dir, l := t.TempDir(), limits{memory: 1 << 20, cache: 256 << 10, filter: 128 << 10, keys: 1}
+	s, added := openForTest(t, dir, l), 0
+	for _, c := range []struct{ urls, cache int }{{3, 128}, {100, 4 << 10}, {120, 4 << 10}, {1000, 32 << 10}, {9000, l.cache}} {
+		for ; added < c.urls; added++ {
+			check(t, s.Add(t.Context(), page("h", added)))
+		}
+		check(t, s.spill())
+		equal(t, "cache", c.cache, len(s.seen.cache)*cacheWays*fingerprintSize)
+		equal(t, "filter", c.cache/2, len(s.seen.filter)*8)
+		for n := range added {
+			check(t, s.Add(t.Context(), page("h", n)))
+		}
+		equal(t, "counts", Counts{Pending: int64(added)}, s.Counts())
+	}
+}
+
 func TestRefreshPass(t *testing.T) {
 	dir, l := t.TempDir(), tinyLimits
 	l.memory = 200 * pageCost
