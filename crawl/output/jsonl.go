@@ -72,8 +72,12 @@ func appendJSONValue(dst []byte, value string) []byte {
 // appendJSONString appends s as a JSON string. Unlike encoding/json, it escapes
 // every character that a terminal would obey.
 func appendJSONString(dst []byte, s string) []byte {
-	dst = append(dst, '"')
-	for _, r := range s {
+	plain := 0
+	for plain < len(s) && ' ' <= s[plain] && s[plain] <= '~' && s[plain] != '"' && s[plain] != '\\' {
+		plain++
+	}
+	dst = append(append(dst, '"'), s[:plain]...)
+	for _, r := range s[plain:] {
 		switch {
 		case r == '"' || r == '\\':
 			dst = append(dst, '\\', byte(r))

@@ -57,6 +57,9 @@ func optional(s string) cell {
 }
 
 func (c cell) appendNumber(dst []byte) []byte {
+	if whole := int32(c.number); float64(whole) == c.number { // which is much faster
+		return strconv.AppendInt(dst, int64(whole), 10)
+	}
 	return strconv.AppendFloat(dst, c.number, 'f', -1, 64)
 }
 

@@ -87,6 +87,9 @@ func ContentType(header http.Header) string {
 
 // DeclaresHTML reads a Content-Type. known is false if it is missing or means nothing.
 func DeclaresHTML(contentType string) (isHTML, known bool) {
+	if strings.HasPrefix(contentType, "text/html;") { // as most are, and each is asked about several times
+		return true, true
+	}
 	if end := strings.IndexAny(contentType, ";, \t"); end >= 0 {
 		contentType = contentType[:end]
 	}

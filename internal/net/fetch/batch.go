@@ -25,7 +25,7 @@ type batchedConn struct {
 	err              error
 }
 
-func (c *batchedConn) batch() { c.reader, c.taken.L = bufio.NewReaderSize(c.Conn, readBuffer), &c.mu }
+func (c *batchedConn) batch() { c.reader, c.taken.L = bufio.NewReaderSize(c.Conn, 32<<10), &c.mu }
 
 func (c *batchedConn) Read(p []byte) (int, error) {
 	if c.reader == nil {

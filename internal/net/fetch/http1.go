@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/textproto"
 	"strconv"
 	"strings"
 	"time"
@@ -16,8 +17,8 @@ import (
 	"github.com/autothrottle/autothrottle/internal/pace/outcome"
 )
 
-// readBuffer takes a typical page, header and all, in one system call.
-const readBuffer = 32 << 10
+// readBuffer takes a header, or a small page, in one system call. The rest of a body is read past it, which spares a copy.
+const readBuffer = 4 << 10
 
 var errNotHTTP = errors.New("the response is not HTTP")
 
@@ -183,7 +184,7 @@ func (r *Response) parseHeader(block string) error {
 		if !found || !httpguts.ValidHeaderFieldName(name) {
 			continue
 		}
-		name, value = http.CanonicalHeaderKey(name), strings.Trim(value, " \t\r")
+		name, value = http.CanonicalHeaderKey(name), textproto.TrimString(value)
 		if !httpguts.ValidHeaderFieldValue(value) {
 			value = blankControls(value)
 		}

@@ -88,7 +88,7 @@ func Vendor(a Answer) string {
 
 func isHTML(h http.Header) bool {
 	types := h["Content-Type"]
-	return len(types) == 0 || strings.Contains(strings.ToLower(types[0]), "html")
+	return len(types) == 0 || strings.HasPrefix(types[0], "text/html") || strings.Contains(strings.ToLower(types[0]), "html")
 }
 
 // vendorOfMarkup walks the start tags, and steps over whatever may quote one.

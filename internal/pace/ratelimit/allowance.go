@@ -3,6 +3,7 @@ package ratelimit
 import (
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -35,7 +36,7 @@ func Aged(h http.Header) bool {
 
 // AppendAllowances appends the allowances that the headers state.
 func AppendAllowances(all []Allowance, h http.Header, now time.Time) []Allowance {
-	if len(h) == 0 || Aged(h) {
+	if !namesLimit(h) || Aged(h) {
 		return all
 	}
 	all = appendIETF(all, h, now)
@@ -48,6 +49,16 @@ func AppendAllowances(all []Allowance, h http.Header, now time.Time) []Allowance
 		all = append(all, a)
 	}
 	return appendHubSpot(all, h)
+}
+
+// namesLimit spares most responses a look-up for each dialect, since all have "Limit" or "Ratelimit" in their names.
+func namesLimit(h http.Header) bool {
+	for name := range h {
+		if strings.Contains(name, "imit") {
+			return true
+		}
+	}
+	return false
 }
 
 // UsedUp reports whether the headers state a quota with nothing left.
