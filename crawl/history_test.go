@@ -183,7 +183,7 @@ func TestChangedSettings(t *testing.T) {
 				w.on("a.test", slow(time.Minute, page("page")))
 				c.before.State, c.before.MaxTime = t.TempDir(), 30*time.Second
 				first := w.crawl(c.before, "a.test/")
-				equal(t, "left at the time limit", first.Incomplete[crawl.GapTime] >= 5, true)
+				equal(t, "left at the time limit", first.Incomplete[crawl.ShortfallTime] >= 5, true)
 
 				c.after.State, c.after.Start = c.before.State, []string{"a.test/"}
 				o := w.try(t.Context(), c.after)
@@ -339,11 +339,11 @@ func TestEarlierGapsCountUntilTheyAreRetried(t *testing.T) {
 		w.on("a.test/walled", cloudflare)
 		cfg := crawl.Config{State: t.TempDir()}
 		for range 2 {
-			equal(t, "blocked", w.crawl(cfg, "a.test/").Incomplete[crawl.GapBlocked], 1)
+			equal(t, "blocked", w.crawl(cfg, "a.test/").Incomplete[crawl.ShortfallBlocked], 1)
 		}
 		w.on("a.test/walled", page("open"))
 		cfg.RetryFailed = true
-		equal(t, "gaps", len(w.crawl(cfg, "a.test/").Incomplete), 0)
+		equal(t, "shortfalls", len(w.crawl(cfg, "a.test/").Incomplete), 0)
 	})
 }
 
@@ -380,7 +380,7 @@ func TestARunWithoutItsCredentialsReplacesNothing(t *testing.T) {
 		member.Header = http.Header{"Authorization": {"Bearer token"}}
 		w.crawl(member, "a.test/")
 		o := w.crawl(anonymous, "a.test/")
-		equal(t, "signed out", o.Incomplete[crawl.GapSignedOut], 2)
+		equal(t, "signed out", o.Incomplete[crawl.ShortfallSignedOut], 2)
 		equal(t, "pruned", len(*pruned), 0)
 		equal(t, "unchanged", w.crawl(member, "a.test/").Changes[crawl.Unchanged], 3)
 	})

@@ -159,12 +159,12 @@ func TestAPageClosedToALiveSessionIsAGap(t *testing.T) {
 					o := w.crawl(cfg, "a.test/")
 					equal(t, "private pages", o.titled("doc"), 5)
 					equal(t, "the closed page", o.records["a.test/missing"].Result, crawl.SignedOut)
-					if equal(t, "gaps", o.Incomplete[crawl.GapSignedOut], 1); cfg.Refresh {
+					if equal(t, "shortfalls", o.Incomplete[crawl.ShortfallSignedOut], 1); cfg.Refresh {
 						break
 					}
 				}
 				w.on("a.test/doc/2", redirect("/login"))
-				equal(t, "with a page that it once had", w.crawl(cfg, "a.test/").Incomplete[crawl.GapSignedOut], 2)
+				equal(t, "with a page that it once had", w.crawl(cfg, "a.test/").Incomplete[crawl.ShortfallSignedOut], 2)
 			})
 		})
 	}
@@ -187,7 +187,7 @@ func TestPublicSiteWithABoxForSigningIn(t *testing.T) {
 			})
 			o := w.crawl(crawl.Config{Cookies: cookies}, "a.test/")
 			equal(t, "fetched", o.Results[crawl.Fetched], 4)
-			equal(t, "gaps", len(o.Incomplete), 0)
+			equal(t, "shortfalls", len(o.Incomplete), 0)
 		})
 	}
 }
@@ -250,7 +250,7 @@ func TestQuietEndsOfASession(t *testing.T) {
 				cfg.Refresh = true
 				o := w.crawl(cfg, "a.test/")
 				equal(t, "result", o.records["a.test/doc"].Result, crawl.SignedOut)
-				equal(t, "gaps", o.Incomplete[crawl.GapSignedOut] > 0, true)
+				equal(t, "shortfalls", o.Incomplete[crawl.ShortfallSignedOut] > 0, true)
 			})
 		})
 	}
@@ -393,12 +393,12 @@ func TestRefreshWithAnEndedSessionCallsNothingGone(t *testing.T) {
 			inWeb(t, func(t *testing.T, w *web) {
 				c := newClub(w, 5, 100, status(404))
 				cfg := crawl.Config{State: t.TempDir(), Cookies: []*http.Cookie{{Domain: "a.test", Name: "sid", Value: c.begin("1")}}}
-				equal(t, "gaps of the first run", len(w.crawl(cfg, "a.test/").Incomplete), 0)
+				equal(t, "shortfalls of the first run", len(w.crawl(cfg, "a.test/").Incomplete), 0)
 				c.lifetime, cfg.Cookies, cfg.Refresh = 0, cookies, true
 				c.begin("1")
 				for range 2 {
 					o := w.crawl(cfg, "a.test/")
-					_, signedOut := o.Incomplete[crawl.GapSignedOut]
+					_, signedOut := o.Incomplete[crawl.ShortfallSignedOut]
 					equal(t, "signed out", signedOut, true)
 					equal(t, "gone", o.Changes[crawl.Gone], 0)
 				}
@@ -427,7 +427,7 @@ func TestPageIsNotGoneUntilTheSessionHasLasted(t *testing.T) {
 				cfg.Refresh, cfg.RetryFailed = true, false
 				o := w.crawl(cfg, "a.test/")
 				equal(t, "deleted", o.records["a.test/secret"].Change, crawl.Gone)
-				equal(t, "gaps", len(o.Incomplete), 0)
+				equal(t, "shortfalls", len(o.Incomplete), 0)
 			})
 		})
 	}

@@ -84,7 +84,7 @@ func TestListsEnd(t *testing.T) {
 				ids, o := listed(w, cfg, "a.test/"+c.start)
 				equal(t, "rows", ids, c.want)
 				equal(t, "records", o.Records, len(strings.Fields(c.want))+c.cut)
-				equal(t, "lists cut short", o.Incomplete[crawl.GapList], c.cut)
+				equal(t, "lists cut short", o.Incomplete[crawl.ShortfallList], c.cut)
 			})
 		})
 	}
@@ -120,7 +120,7 @@ func TestListWithoutASelectorForItsRows(t *testing.T) {
 				html(fmt.Sprintf(map[bool]string{true: "Tide %d", false: past}[n <= 3], n))(rw, r)
 			})
 			o := w.crawl(crawl.Config{Next: []string{"p=+1"}, IgnoreRobots: true}, "a.test/?p=1")
-			equal(t, "records, and lists cut short", [2]int{o.Records, o.Incomplete[crawl.GapList]}, want)
+			equal(t, "records, and lists cut short", [2]int{o.Records, o.Incomplete[crawl.ShortfallList]}, want)
 		})
 	}
 }

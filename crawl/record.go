@@ -124,21 +124,21 @@ type Summary struct {
 	Unanswered int
 	// Incomplete counts, by why, the URLs that a later run may get. It includes those
 	// of earlier runs on the same State, and is empty for a crawl that is complete.
-	Incomplete map[Gap]int
+	Incomplete map[Shortfall]int
 }
 
-// A Gap says, in words that follow a count of URLs, why a crawl is incomplete.
-type Gap = result.Gap
+// A Shortfall says, in words that follow a count of URLs, why a crawl is incomplete.
+type Shortfall = result.Shortfall
 
-// The gaps that [Summary.Incomplete] counts.
+// The shortfalls that [Summary.Incomplete] counts.
 const (
-	GapDeferred  = result.GapDeferred
-	GapThrottled = result.GapThrottled
-	GapBlocked   = result.GapBlocked
-	GapSignedOut = result.GapSignedOut // its count is zero if no one URL has shown it
-	GapDown      = result.GapDown      // without a State or Job; with one, they are deferred
-	GapList      = result.GapList      // Next could not go on
-	GapTime      = result.GapTime      // MaxTime
+	ShortfallDeferred  = result.ShortfallDeferred
+	ShortfallThrottled = result.ShortfallThrottled
+	ShortfallBlocked   = result.ShortfallBlocked
+	ShortfallSignedOut = result.ShortfallSignedOut // its count is zero if no one URL has shown it
+	ShortfallDown      = result.ShortfallDown      // without a State or Job; with one, they are deferred
+	ShortfallList      = result.ShortfallList      // Next could not go on
+	ShortfallTime      = result.ShortfallTime      // MaxTime
 )
 
 // A ChangedError is returned by [Crawler.Run] if the pages in State were read under other settings, and Refresh is not set.

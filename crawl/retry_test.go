@@ -76,7 +76,7 @@ func TestServerThatDiesIsGivenUp(t *testing.T) {
 		equal(t, "broken", o.Results[crawl.Broken], 1000)
 		mentions(t, o.records["a.test/999"].Err, "given up")
 		between(t, "time", o.Elapsed, time.Minute, 3*time.Minute)
-		between(t, "incomplete", time.Duration(o.Incomplete[crawl.GapDown]), 950, 1000)
+		between(t, "incomplete", time.Duration(o.Incomplete[crawl.ShortfallDown]), 950, 1000)
 		if o.Requests > 50 {
 			t.Errorf("%d requests, want a few", o.Requests)
 		}
@@ -91,7 +91,7 @@ func TestAnOutageIsGivenUpAfterMaxWait(t *testing.T) {
 		equal(t, "broken", o.Results[crawl.Broken], 1000)
 		mentions(t, o.records["a.test/999"].Err, "given up")
 		between(t, "time", o.Elapsed, 10*time.Minute, 11*time.Minute)
-		between(t, "incomplete", time.Duration(o.Incomplete[crawl.GapDown]), 990, 1000)
+		between(t, "incomplete", time.Duration(o.Incomplete[crawl.ShortfallDown]), 990, 1000)
 		if o.Requests > 60 {
 			t.Errorf("%d requests, want a few", o.Requests)
 		}

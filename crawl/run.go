@@ -88,10 +88,10 @@ func (c *Crawler) run(outer context.Context) (err error) {
 		err = p.check.Report(c.cfg.OnBadLink)
 	}
 	if p.Writer.Credentials.SignedOut() {
-		c.tally.Gap(GapSignedOut, 0)
+		c.tally.Shortfall(ShortfallSignedOut, 0)
 	}
 	if errors.Is(stopped, errOutOfTime) {
-		c.tally.Gap(GapTime, c.tally.Summary().Queued)
+		c.tally.Shortfall(ShortfallTime, c.tally.Summary().Queued)
 		return redact.Error(err)
 	}
 	if stopped != nil && outer.Err() != nil && errors.Is(stopped, context.Cause(outer)) {

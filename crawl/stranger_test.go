@@ -51,7 +51,7 @@ func TestASiteThatOnlyHidesItsPagesLosesNone(t *testing.T) {
 				for _, c.lifetime = range []int{0, 0, 3} { // the last ends midway
 					c.begin("1")
 					o := w.try(t.Context(), cfg)
-					_, signedOut := o.Incomplete[crawl.GapSignedOut]
+					_, signedOut := o.Incomplete[crawl.ShortfallSignedOut]
 					equal(t, "signed out", signedOut, true)
 					equal(t, "gone", o.Changes[crawl.Gone], 0)
 					equal(t, "pruned", len(*pruned), 0)
@@ -62,7 +62,7 @@ func TestASiteThatOnlyHidesItsPagesLosesNone(t *testing.T) {
 				for _, path := range docs[:4] { // among them the page by which the session was tested
 					w.on("a.test"+path, status(404))
 				}
-				equal(t, "gaps", len(w.crawl(cfg, "a.test/").Incomplete), 0)
+				equal(t, "shortfalls", len(w.crawl(cfg, "a.test/").Incomplete), 0)
 				equal(t, "pruned in a live session", fmt.Sprint(*pruned), fmt.Sprint(docs[:4]))
 			})
 		})
@@ -84,7 +84,7 @@ func TestLoginOutlastsASessionThatOnlyHidesPages(t *testing.T) {
 		w.on("a.test/session", redirect("/"))
 		before := len(w.asked("a.test/session"))
 		o := w.crawl(cfg, "a.test/")
-		equal(t, "signed out", o.Incomplete[crawl.GapSignedOut] > 0, true)
+		equal(t, "signed out", o.Incomplete[crawl.ShortfallSignedOut] > 0, true)
 		equal(t, "at most five sign-ins", len(w.asked("a.test/session")) <= before+5, true)
 		equal(t, "gone", o.Changes[crawl.Gone], 0)
 

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"net/http"
 	"regexp"
-	"strings"
 	"sync"
 	"time"
 
@@ -14,11 +13,10 @@ import (
 	"github.com/chromedp/cdproto/storage"
 
 	"github.com/autothrottle/autothrottle/crawl"
-	"github.com/autothrottle/autothrottle/internal/net/fetch"
 	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
 
-// maxCookies is how many the browser may hold before those of closed pages' sites are dropped.
+// maxCookies is how many the browser may hold before those of closed pages' domains are dropped.
 const maxCookies = 2000
 
 var sameSiteModes = map[network.CookieSameSite]http.SameSite{
@@ -72,25 +70,23 @@ func (now cookieSet) since(old cookieSet) cookieSet {
 }
 
 // A cookieStore is the browser's own, by which it decides what goes with a request.
-// For the site of each page, it passes on what has changed on either side: here or in the crawl.
+// For the domain of each page, it passes on what has changed on either side: here or in the crawl.
 type cookieStore struct {
 	process *process
 	mu      sync.Mutex
-	sites   map[string]*siteCookies
+	domains map[string]*domainCookies
 }
 
-// siteCookies are both sides as they were last left. They differ where one has refused a cookie.
-type siteCookies struct {
+// domainCookies are both sides as they were last left. They differ where one has refused a cookie.
+type domainCookies struct {
 	crawl, browser cookieSet
 	pages          int // that are open
 }
 
-func siteOf(host string) string { return fetch.Site(strings.Trim(host, ".[]")) }
-
-// open gives the browser the crawl's cookies for doc's site. The caller must call close.
+// open gives the browser the crawl's cookies for doc's domain. The caller must call close.
 func (s *cookieStore) open(doc *crawl.Document) error { return s.exchange(doc, +1) }
 
-// update gives the crawl what the browser has accepted for doc's site.
+// update gives the crawl what the browser has accepted for doc's domain.
 func (s *cookieStore) update(doc *crawl.Document) error { return s.exchange(doc, 0) }
 
 func (s *cookieStore) close(doc *crawl.Document) error { return s.exchange(doc, -1) }
@@ -101,18 +97,18 @@ func (s *cookieStore) exchange(doc *crawl.Document, opened int) (err error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	name := siteOf(weburl.Host(doc.URL))
-	if s.sites[name] == nil {
-		s.sites[name] = &siteCookies{}
+	name := weburl.DomainOf(doc.URL)
+	if s.domains[name] == nil {
+		s.domains[name] = &domainCookies{}
 	}
-	site := s.sites[name]
+	domain := s.domains[name]
 	defer func() {
-		if site.pages += opened; site.pages == 0 && len(site.crawl)+len(site.browser) == 0 {
-			delete(s.sites, name)
+		if domain.pages += opened; domain.pages == 0 && len(domain.crawl)+len(domain.browser) == 0 {
+			delete(s.domains, name)
 		}
 	}()
-	known := setOf(doc.Cookies.SiteCookies(doc.URL))
-	fromCrawl := known.since(site.crawl)
+	known := setOf(doc.Cookies.DomainCookies(doc.URL))
+	fromCrawl := known.since(domain.crawl)
 	if opened > 0 && len(fromCrawl) == 0 {
 		return nil
 	}
@@ -122,10 +118,10 @@ func (s *cookieStore) exchange(doc *crawl.Document, opened int) (err error) {
 	if err != nil {
 		return err
 	}
-	for key, c := range held.since(site.browser) {
+	for key, c := range held.since(domain.browser) {
 		if fromCrawl[key] == nil {
 			doc.Cookies.SetCookie(c)
-			known.note(key, setOf(doc.Cookies.SiteCookies(doc.URL)))
+			known.note(key, setOf(doc.Cookies.DomainCookies(doc.URL)))
 		}
 	}
 	for _, c := range fromCrawl {
@@ -136,7 +132,7 @@ func (s *cookieStore) exchange(doc *crawl.Document, opened int) (err error) {
 			return err
 		}
 	}
-	site.crawl, site.browser = known, held
+	domain.crawl, domain.browser = known, held
 	return nil
 }
 
@@ -147,8 +143,8 @@ func (now cookieSet) note(key cookieKey, from cookieSet) {
 	}
 }
 
-// read returns the cookies that the browser has for the pages of a site.
-func (s *cookieStore) read(ctx context.Context, site string) (cookieSet, error) {
+// read returns the cookies that the browser has for the pages of a domain.
+func (s *cookieStore) read(ctx context.Context, domain string) (cookieSet, error) {
 	all, err := cdp.Call(ctx, s.process.browser, storage.GetCookies, storage.GetCookiesParams{})
 	var cookies []*http.Cookie
 	for _, c := range all.Cookies {
@@ -159,14 +155,14 @@ func (s *cookieStore) read(ctx context.Context, site string) (cookieSet, error) 
 		if !c.Session {
 			cookie.Expires = time.Unix(int64(c.Expires), 0)
 		}
-		switch owner := siteOf(c.Domain); {
+		switch owner := weburl.Domain(c.Domain); {
 		case c.PartitionKeyOpaque, c.PartitionKey != nil && c.PartitionKey.HasCrossSiteAncestor: // it is for frames in other sites
-		case owner == site:
+		case owner == domain:
 			cookies = append(cookies, cookie)
-		case len(all.Cookies) > maxCookies && (s.sites[owner] == nil || s.sites[owner].pages == 0):
+		case len(all.Cookies) > maxCookies && (s.domains[owner] == nil || s.domains[owner].pages == 0):
 			cookie.MaxAge = -1
 			s.write(ctx, cookie)
-			delete(s.sites, owner)
+			delete(s.domains, owner)
 		}
 	}
 	return setOf(cookies), err

@@ -59,11 +59,11 @@ func (in *initiators) of(event *fetch.EventRequestPaused, req *http.Request) str
 	return origin
 }
 
-// thirdParty reports whether a request is to another site than the page's, or from within a frame of one.
+// thirdParty reports whether a request is to another domain than the page's, or from within a frame of one.
 func (in *initiators) thirdParty(event *fetch.EventRequestPaused, req *http.Request) bool {
 	other := func(origin string) bool {
 		return origin == opaque || weburl.Scheme(origin) != weburl.Scheme(in.page) && weburl.Scheme(origin) == "http" ||
-			siteOf(weburl.Host(origin+"/")) != siteOf(weburl.Host(in.page+"/"))
+			weburl.DomainOf(origin+"/") != weburl.DomainOf(in.page+"/")
 	}
 	frame := event.FrameID
 	if event.ResourceType == network.ResourceTypeDocument {

@@ -85,7 +85,7 @@ func start(caller context.Context, path string, tabMemory int) (*process, error)
 		return nil, errors.New(err.Error()) // it may wrap context.Canceled, which would pass for the caller's own
 	}
 	p := &process{ctx: ctx, cancel: cancel, browser: chromedp.FromContext(ctx).Browser}
-	p.socket, p.cookies = p.findSocket(), cookieStore{process: p, sites: map[string]*siteCookies{}}
+	p.socket, p.cookies = p.findSocket(), cookieStore{process: p, domains: map[string]*domainCookies{}}
 	go p.limitMemory(tabMemory)
 	return p, nil
 }

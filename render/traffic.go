@@ -192,7 +192,7 @@ func (t *traffic) ask(f *flight) (*response, error) {
 	case f.purpose == data:
 		return roundTrip(via, f.req)
 	default:
-		return t.cache.get(via, f.req, siteOf(weburl.Host(t.doc.URL))+" "+f.from)
+		return t.cache.get(via, f.req, weburl.DomainOf(t.doc.URL)+" "+f.from)
 	}
 }
 

@@ -7,12 +7,10 @@ import (
 	"net/http"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/autothrottle/autothrottle/crawl"
 	"github.com/autothrottle/autothrottle/internal/cli/cookiefile"
-	"github.com/autothrottle/autothrottle/internal/net/fetch"
 	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
 
@@ -37,13 +35,13 @@ func (o *fetchOptions) readCookies(warnings io.Writer) error {
 		return fmt.Errorf("--cookies: %w", err)
 	}
 	defer file.Close()
-	sites := map[string]bool{}
+	domains := map[string]bool{}
 	for _, typed := range o.config.Start {
 		if u, err := weburl.ParseTyped(typed); err == nil {
-			sites[fetch.Site(weburl.Host(u))] = true
+			domains[weburl.DomainOf(u)] = true
 		}
 	}
-	wanted := func(domain string) bool { return sites[fetch.Site(strings.Trim(domain, ".[]"))] }
+	wanted := func(domain string) bool { return domains[weburl.Domain(domain)] }
 	if o.config.Cookies, err = cookiefile.Read(file, wanted); err != nil {
 		return fmt.Errorf("--cookies: %s: %w", o.cookies, err)
 	}

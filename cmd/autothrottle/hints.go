@@ -33,7 +33,7 @@ func (o *crawlOptions) hints(s crawl.Summary, err error) (hints []string) {
 		}
 	}
 	throttled, blocked, deferred := s.Results[crawl.Throttled], s.Results[crawl.Blocked], s.Results[crawl.Deferred]
-	_, outOfTime := s.Incomplete[crawl.GapTime]
+	_, outOfTime := s.Incomplete[crawl.ShortfallTime]
 	add(outOfTime && resumable, "Run the same command to go on.")
 	add(outOfTime && !resumable, "With --state DIR, a later run would go on from here.")
 	add(throttled > 0, "Throttled URLs were still refused when their attempts ran out. A lower --max-rate, or a later run, may get them.")

@@ -85,11 +85,13 @@ func (r *run) exitError(s crawl.Summary, err error) error {
 
 // whyIncomplete returns "" for a run that is complete. A check lists the links that it could not check, and is.
 func (r *run) whyIncomplete(s crawl.Summary) string {
-	gaps := maps.Clone(s.Incomplete)
+	shortfalls := maps.Clone(s.Incomplete)
 	if r.config.OnBadLink != nil {
-		maps.DeleteFunc(gaps, func(gap crawl.Gap, _ int) bool { return gap != crawl.GapTime && gap != crawl.GapSignedOut })
+		maps.DeleteFunc(shortfalls, func(shortfall crawl.Shortfall, _ int) bool {
+			return shortfall != crawl.ShortfallTime && shortfall != crawl.ShortfallSignedOut
+		})
 	}
-	return progress.Incomplete(gaps)
+	return progress.Incomplete(shortfalls)
 }
 
 func (r *run) mayBePlainHTTP(err error) bool {

@@ -95,13 +95,13 @@ func (d *Digest) Lines(starts []string) (lines []string) {
 }
 
 // Incomplete says in one line why a crawl is, or returns "".
-func Incomplete(gaps map[crawl.Gap]int) string {
+func Incomplete(shortfalls map[crawl.Shortfall]int) string {
 	var parts []string
-	for _, gap := range slices.Sorted(maps.Keys(gaps)) {
-		if n := gaps[gap]; n > 0 {
-			parts = append(parts, Plural(n, "URL")+" "+string(gap))
+	for _, shortfall := range slices.Sorted(maps.Keys(shortfalls)) {
+		if n := shortfalls[shortfall]; n > 0 {
+			parts = append(parts, Plural(n, "URL")+" "+string(shortfall))
 		} else {
-			parts = append(parts, string(gap))
+			parts = append(parts, string(shortfall))
 		}
 	}
 	return strings.Join(parts, "; ")

@@ -5,7 +5,6 @@ package credentials
 import (
 	"errors"
 	"net/http"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -37,16 +36,16 @@ type Options struct {
 type Keeper struct {
 	Options
 	jar
-	extra                  []fetch.Field
-	byHost                 map[string][]fetch.Field
-	trusted                map[string]string // start origins, with their Authorization if any
-	startHosts, startSites map[string]bool
-	secure                 bool // a start URL is https
+	extra                    []fetch.Field
+	byHost                   map[string][]fetch.Field
+	trusted                  map[string]string // start origins, with their Authorization if any
+	startHosts, startDomains map[string]bool
+	secure                   bool // a start URL is https
 
-	signedIn      atomic.Bool // anywhere
-	signedInScope bool        // wherever the crawl's own hosts are
-	signedInSites sync.Map    // and to these, which may be outside the scope
-	signedOut     atomic.Bool
+	signedIn        atomic.Bool // anywhere
+	signedInScope   bool        // wherever the crawl's own hosts are
+	signedInDomains sync.Map    // and to these, which may be outside the scope
+	signedOut       atomic.Bool
 	storedSignIns
 }
 
@@ -54,7 +53,7 @@ type Keeper struct {
 func New(o Options) *Keeper {
 	k := &Keeper{
 		Options: o, extra: fetch.Fields(o.Header), byHost: map[string][]fetch.Field{},
-		trusted: map[string]string{}, startHosts: map[string]bool{}, startSites: map[string]bool{},
+		trusted: map[string]string{}, startHosts: map[string]bool{}, startDomains: map[string]bool{},
 	}
 	k.jar = newJar(k)
 	for i, u := range o.Scope.Starts {
@@ -67,13 +66,10 @@ func New(o Options) *Keeper {
 	return k
 }
 
-// SiteOf returns the registrable domain of a canonical URL.
-func SiteOf(u string) string { return fetch.Site(strings.TrimSuffix(weburl.Host(u), ".")) }
-
 // CheckPasswordRoute says why a password that was typed into the page at from must not be posted to target, or returns nil.
 func CheckPasswordRoute(from, target string) error {
 	switch {
-	case SiteOf(from) != SiteOf(target):
+	case weburl.DomainOf(from) != weburl.DomainOf(target):
 		return errors.New("the password would go to another site, " + weburl.Host(target))
 	case weburl.Scheme(from) == "https" && weburl.Scheme(target) != "https":
 		return errors.New("the password would go from https to plain http")

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/autothrottle/autothrottle/internal/engine/task"
+	"github.com/autothrottle/autothrottle/internal/net/cookies"
 	"github.com/autothrottle/autothrottle/internal/net/fetch"
 	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
@@ -22,7 +23,7 @@ func (k *Keeper) trust(start string, user *url.Userinfo) {
 		authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password))
 	}
 	if !k.startHosts[host] {
-		k.startHosts[host], k.startSites[SiteOf(start)] = true, true
+		k.startHosts[host], k.startDomains[weburl.DomainOf(start)] = true, true
 	}
 	k.trusted[origin] = cmp.Or(k.trusted[origin], authorization)
 	if authority, plain := strings.CutPrefix(origin, "http://"); !plain {
@@ -97,14 +98,14 @@ func (k *Keeper) configured(fields []fetch.Field, u string) []fetch.Field {
 }
 
 // use says how a browser would have come to t's URL, had it shown the crawl's pages.
-func (k *Keeper) use(t *task.Task) fetch.Use {
+func (k *Keeper) use(t *task.Task) cookies.Use {
 	switch {
-	case t.Start, t.Own != nil, t.SignsIn(), k.startSites[SiteOf(t.URL)], k.Scope.HasHost([]byte(t.URL)):
-		return fetch.SameSite
+	case t.Start, t.Own != nil, t.SignsIn(), k.startDomains[weburl.DomainOf(t.URL)], k.Scope.HasHost([]byte(t.URL)):
+		return cookies.SameSite
 	case t.Asset > 0, t.Kind != task.Queued:
-		return fetch.CrossSiteLoad
+		return cookies.CrossSiteLoad
 	}
-	return fetch.CrossSiteLink
+	return cookies.CrossSiteLink
 }
 
 // Store keeps the cookies that the answer to t's present request sets.

@@ -11,7 +11,6 @@ import (
 
 	"github.com/autothrottle/autothrottle/internal/engine/task"
 	"github.com/autothrottle/autothrottle/internal/engine/trap"
-	"github.com/autothrottle/autothrottle/internal/net/fetch"
 	"github.com/autothrottle/autothrottle/internal/web/htmlscan"
 	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
@@ -62,30 +61,30 @@ func (k *Keeper) noteGiven() []string {
 	}
 	k.signedInScope = len(kinds) > 0
 	k.signedIn.Store(k.signedInScope)
-	given := func(site string, more ...string) {
-		if k.markSignedIn(site); k.startSites[site] {
+	given := func(domain string, more ...string) {
+		if k.markSignedIn(domain); k.startDomains[domain] {
 			kinds = append(kinds, more...)
 		}
 	}
 	if k.LoginURL != "" {
-		given(SiteOf(k.LoginURL))
+		given(weburl.DomainOf(k.LoginURL))
 	}
 	for name, header := range k.HostHeaders {
 		if own := kindsOf(header); len(own) > 0 {
-			given(fetch.Site(name), own...)
+			given(weburl.Domain(name), own...)
 		}
 	}
 	for _, c := range k.Cookies {
-		if given(cookieSite(c)); c.Expires.IsZero() || c.Expires.After(time.Now()) {
-			given(cookieSite(c), kindSession)
+		if given(cookieDomain(c)); c.Expires.IsZero() || c.Expires.After(time.Now()) {
+			given(cookieDomain(c), kindSession)
 		}
 	}
 	slices.Sort(kinds)
 	return slices.Compact(kinds)
 }
 
-func (k *Keeper) markSignedIn(site string) {
-	k.signedInSites.Store(site, nil)
+func (k *Keeper) markSignedIn(domain string) {
+	k.signedInDomains.Store(domain, nil)
 	k.signedIn.Store(true)
 }
 
@@ -117,7 +116,7 @@ func (k *Keeper) SignedInAt(u []byte) bool {
 	if k.signedInScope && (k.Jar != nil || k.Scope.HasHost(u)) {
 		return true
 	}
-	_, ok := k.signedInSites.Load(SiteOf(string(u)))
+	_, ok := k.signedInDomains.Load(weburl.DomainOf(string(u)))
 	return ok
 }
 

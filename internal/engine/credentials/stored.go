@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/autothrottle/autothrottle/internal/engine/frontier"
+	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
 
 const (
@@ -19,8 +20,8 @@ const (
 // secret. Its JSON names are part of the state's format.
 type signIns struct {
 	Given     []string          `json:"given,omitzero"`     // the kinds of credentials for the start URLs
-	Posted    []string          `json:"posted,omitzero"`    // the sites where a form has signed the crawl in
-	Witnesses map[string]string `json:"witnesses,omitzero"` // by site: a page that offered to sign out
+	Posted    []string          `json:"posted,omitzero"`    // the domains where a form has signed the crawl in
+	Witnesses map[string]string `json:"witnesses,omitzero"` // by domain: a page that offered to sign out
 	Private   map[string]string `json:"private,omitzero"`   // failing that, one that a stranger did not get
 }
 
@@ -46,8 +47,8 @@ func (k *Keeper) recall(given []string) {
 			k.Fail(fmt.Errorf("the state's note of credentials is damaged: %w", err))
 		}
 	}
-	for _, site := range k.kept.Posted {
-		k.markSignedIn(site)
+	for _, domain := range k.kept.Posted {
+		k.markSignedIn(domain)
 	}
 	missing := slices.DeleteFunc(slices.Clone(k.kept.Given), func(kind string) bool { return slices.Contains(given, kind) })
 	// A new kind in place of an old one is another way in, and no loss.
@@ -67,26 +68,26 @@ func (k *Keeper) lacks(what string) {
 	}
 }
 
-// notePosted marks the crawl as signed in at u's site, for later runs too, since they have its cookies.
+// notePosted marks the crawl as signed in at u's domain, for later runs too, since they have its cookies.
 func (k *Keeper) notePosted(u string) {
-	site := SiteOf(u)
-	k.markSignedIn(site)
+	domain := weburl.DomainOf(u)
+	k.markSignedIn(domain)
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if !slices.Contains(k.kept.Posted, site) {
-		k.kept.Posted, k.unsaved = append(k.kept.Posted, site), true
+	if !slices.Contains(k.kept.Posted, domain) {
+		k.kept.Posted, k.unsaved = append(k.kept.Posted, domain), true
 	}
 }
 
-// Witness returns the last page of u's site that offered to sign out or, if private, that
+// Witness returns the last page of u's domain that offered to sign out or, if private, that
 // a stranger did not get. It is from this run or an earlier one, or "".
 func (k *Keeper) Witness(u string) (page string, private bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if page = k.kept.Witnesses[SiteOf(u)]; page != "" {
+	if page = k.kept.Witnesses[weburl.DomainOf(u)]; page != "" {
 		return page, false
 	}
-	return k.kept.Private[SiteOf(u)], true
+	return k.kept.Private[weburl.DomainOf(u)], true
 }
 
 // SetWitness remembers u for [Keeper.Witness].
@@ -100,7 +101,7 @@ func (k *Keeper) SetWitness(u string, private bool) {
 	if *pages == nil {
 		*pages = map[string]string{}
 	}
-	(*pages)[SiteOf(u)], k.unsaved = u, true
+	(*pages)[weburl.DomainOf(u)], k.unsaved = u, true
 }
 
 // Save adds to the next checkpoint what a later run will need, and passes on any warning.

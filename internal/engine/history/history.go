@@ -45,9 +45,9 @@ type Pass struct {
 	Deferred bool `json:"deferred,omitzero"` // it would be finished, but for deferred URLs
 	Intact   bool `json:"intact,omitzero"`   // the last run wrote no output after its last checkpoint
 
-	Pages      int                `json:"pages"`
-	Unanswered int                `json:"unanswered,omitzero"`
-	Gaps       map[result.Gap]int `json:"gaps,omitzero"`
+	Pages      int                      `json:"pages"`
+	Unanswered int                      `json:"unanswered,omitzero"`
+	Shortfalls map[result.Shortfall]int `json:"gaps,omitzero"`
 
 	Settings Settings `json:"settings,omitzero"` // that its pages were read with
 	Narrowed bool     `json:"narrowed,omitzero"` // they have changed, so URLs may wait that no longer belong
@@ -144,8 +144,8 @@ func Open(o Options) (*History, error) {
 // report puts in the tally what earlier runs of the pass have left.
 func (h *History) report() {
 	h.Tally.Update(func(s *result.Summary) { s.Earlier, s.Unanswered, s.Incomplete = h.pass.Pages, h.pass.Unanswered, nil })
-	for gap, n := range h.pass.Gaps {
-		h.Tally.Gap(gap, n)
+	for shortfall, n := range h.pass.Shortfalls {
+		h.Tally.Shortfall(shortfall, n)
 	}
 }
 
@@ -192,8 +192,8 @@ func (h *History) Count(t *task.Task, r *result.Record, isPage bool) (badStart b
 	if r.Unanswered() {
 		p.Unanswered++
 	}
-	if gap := r.Gap(); gap != "" {
-		result.Add(&p.Gaps, gap, 1)
+	if shortfall := r.Shortfall(); shortfall != "" {
+		result.Add(&p.Shortfalls, shortfall, 1)
 	}
 	switch {
 	case !t.Start, r.Result == result.Redirected && r.Change == "":

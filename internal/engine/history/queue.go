@@ -77,7 +77,7 @@ func (h *History) addFailed(onlyStarts bool) error {
 		if p.Pages = max(p.Pages-count, 0); onlyStarts {
 			p.Unanswered = max(p.Unanswered-count, 0)
 		} else {
-			p.Unanswered, p.Gaps = 0, nil
+			p.Unanswered, p.Shortfalls = 0, nil
 		}
 	})
 	h.report()

@@ -11,7 +11,6 @@ import (
 	"github.com/autothrottle/autothrottle/internal/engine/result"
 	"github.com/autothrottle/autothrottle/internal/engine/task"
 	"github.com/autothrottle/autothrottle/internal/engine/trap"
-	"github.com/autothrottle/autothrottle/internal/net/fetch"
 	"github.com/autothrottle/autothrottle/internal/web/htmlscan"
 	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
@@ -39,8 +38,6 @@ type strays struct {
 	related               bool   // it is in the start URL's domain
 }
 
-func sameDomain(a, b string) bool { return fetch.Site(weburl.Host(a)) == fetch.Site(weburl.Host(b)) }
-
 // passOver notes why r.link, which is known or unwanted, is not queued.
 func (r *Reader) passOver(t *task.Task) {
 	switch s := &r.strays; {
@@ -49,7 +46,7 @@ func (r *Reader) passOver(t *task.Task) {
 		if !t.Start || s.related {
 			return
 		}
-		if s.related = sameDomain(string(r.link), t.URL); s.related || s.outside == "" {
+		if s.related = weburl.DomainOf(string(r.link)) == weburl.DomainOf(t.URL); s.related || s.outside == "" {
 			s.outside = string(weburl.Origin(r.link)) + "/"
 		}
 	case r.Scope.Excludes(r.link):
@@ -74,7 +71,7 @@ func (r *Reader) explainDeadEnd(t *task.Task, page *Page, links []htmlscan.Link)
 	}
 	s, where := r.strays, "its links lead only to other hosts, such as "+r.strays.outside
 	if target, err := page.Base.Resolve(refresh); refreshes && err == nil && !r.Scope.HasHost([]byte(target)) {
-		s, where = strays{outside: target, related: sameDomain(target, t.URL)}, "it sends browsers on to "+target+" with a meta refresh"
+		s, where = strays{outside: target, related: weburl.DomainOf(target) == weburl.DomainOf(t.URL)}, "it sends browsers on to "+target+" with a meta refresh"
 	}
 	notice := NoticeNoLinks
 	switch {

@@ -18,7 +18,6 @@ import (
 	"github.com/autothrottle/autothrottle/internal/engine/result"
 	"github.com/autothrottle/autothrottle/internal/engine/scheduler"
 	"github.com/autothrottle/autothrottle/internal/engine/task"
-	"github.com/autothrottle/autothrottle/internal/net/fetch"
 	"github.com/autothrottle/autothrottle/internal/net/folder"
 	"github.com/autothrottle/autothrottle/internal/web/shell"
 	"github.com/autothrottle/autothrottle/internal/web/weburl"
@@ -60,7 +59,7 @@ type Document struct {
 	// Cookies are the crawl's, among them those that Header sets. A Domain begins with
 	// a dot if it is for subdomains too, and a negative MaxAge deletes a cookie.
 	Cookies interface {
-		SiteCookies(url string) []*http.Cookie
+		DomainCookies(url string) []*http.Cookie
 		SetCookie(*http.Cookie)
 	}
 
@@ -178,21 +177,21 @@ func (b *Browser) weighMissed(t *task.Task, rendered *Rendering) error {
 			continue
 		}
 		ending, _ := errors.AsType[task.Ending](missed)
-		ownSite := fetch.Site(weburl.Host(u)) == fetch.Site(weburl.Host(t.URL))
+		ownDomain := weburl.DomainOf(u) == weburl.DomainOf(t.URL)
 		refused := ending.Result != "" && ending.Result != result.Broken && ending.Result != result.Forbidden
 		status, _ := errors.AsType[result.StatusError](missed)
 		switch {
 		case errors.Is(missed, errActs):
 			notices[NoticePartActs] = true
 		case status/100 == 4 && !refused && !rendered.Blank: // an answer, such as "not signed in", that a page may expect
-			if ownSite {
+			if ownDomain {
 				rendered.Lack = missed
 			}
 		case errors.Is(missed, result.ErrDisallowed):
 			notices[NoticePartDisallowed] = true
 		case ending.Result == result.Deferred && b.Scheduler.Keys.Of(u) == t.Host.Key:
 			return Detour{Deferred: ending}
-		case ownSite && (refused || missed.Op == http.MethodGet), shell.Is(rendered.HTML):
+		case ownDomain && (refused || missed.Op == http.MethodGet), shell.Is(rendered.HTML):
 			rendered.Err = fmt.Errorf("rendered in part: %w", missed)
 		default:
 			notices[NoticePartFailed], rendered.Lack = true, missed

@@ -110,15 +110,15 @@ func (r *Record) Unanswered() bool {
 	return true
 }
 
-// Gap returns why r leaves the crawl incomplete, or "".
-func (r *Record) Gap() Gap {
+// Shortfall returns why r leaves the crawl incomplete, or "".
+func (r *Record) Shortfall() Shortfall {
 	switch {
 	case r.Result == Deferred, r.Result == Throttled, r.Result == Blocked:
-		return Gap(r.Result)
+		return Shortfall(r.Result)
 	case r.Result == SignedOut && r.Unanswered():
-		return GapSignedOut
+		return ShortfallSignedOut
 	case errors.Is(r.Err, ErrListCut):
-		return GapList
+		return ShortfallList
 	}
 	return ""
 }

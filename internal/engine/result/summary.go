@@ -18,21 +18,21 @@ type Summary struct {
 	Cut                                   map[Limit]int
 	Notices                               map[Notice]int
 	Unanswered                            int
-	Incomplete                            map[Gap]int
+	Incomplete                            map[Shortfall]int
 }
 
-// A Gap says, in words that follow a count of URLs, why a crawl is incomplete.
-type Gap string
+// A Shortfall says, in words that follow a count of URLs, why a crawl is incomplete.
+type Shortfall string
 
-// The gaps, which package crawl explains.
+// The shortfalls, which package crawl explains.
 const (
-	GapDeferred      = Gap(Deferred)
-	GapThrottled     = Gap(Throttled)
-	GapBlocked       = Gap(Blocked)
-	GapSignedOut Gap = "signed out"
-	GapDown      Gap = "not requested, as their server stayed down"
-	GapList      Gap = "failed, and broke off a list"
-	GapTime      Gap = "left at the time limit"
+	ShortfallDeferred            = Shortfall(Deferred)
+	ShortfallThrottled           = Shortfall(Throttled)
+	ShortfallBlocked             = Shortfall(Blocked)
+	ShortfallSignedOut Shortfall = "signed out"
+	ShortfallDown      Shortfall = "not requested, as their server stayed down"
+	ShortfallList      Shortfall = "failed, and broke off a list"
+	ShortfallTime      Shortfall = "left at the time limit"
 )
 
 // Limit names a reason for leaving URLs out of a crawl, in words for people.
@@ -79,8 +79,10 @@ func (t *Tally) Time() (stop func()) {
 // Cut counts n links or URLs that a limit has left out.
 func (t *Tally) Cut(limit Limit, n int) { t.Update(func(s *Summary) { Add(&s.Cut, limit, n) }) }
 
-// Gap counts n URLs that leave the crawl incomplete. Count does that for a record.
-func (t *Tally) Gap(gap Gap, n int) { t.Update(func(s *Summary) { Add(&s.Incomplete, gap, n) }) }
+// Shortfall counts n URLs that leave the crawl incomplete. Count does that for a record.
+func (t *Tally) Shortfall(shortfall Shortfall, n int) {
+	t.Update(func(s *Summary) { Add(&s.Incomplete, shortfall, n) })
+}
 
 // Notice counts one page.
 func (t *Tally) Notice(n Notice) { t.Update(func(s *Summary) { Add(&s.Notices, n, 1) }) }
@@ -95,8 +97,8 @@ func (t *Tally) Count(r *Record) {
 		if r.Unanswered() {
 			s.Unanswered++
 		}
-		if gap := r.Gap(); gap != "" {
-			Add(&s.Incomplete, gap, 1)
+		if shortfall := r.Shortfall(); shortfall != "" {
+			Add(&s.Incomplete, shortfall, 1)
 		}
 	})
 }

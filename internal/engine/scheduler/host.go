@@ -220,7 +220,7 @@ func (s *Scheduler) vet(now time.Time, h *host, t *task.Task) bool {
 		s.end(h, t, result.Deferred, h.deferred)
 	case now.Before(origin.downUntil):
 		if origin.answered && origin.down.Result == result.Broken && t.Kind == task.Queued {
-			s.Tally.Gap(result.GapDown, 1)
+			s.Tally.Shortfall(result.ShortfallDown, 1)
 		}
 		s.end(h, t, origin.down.Result, origin.down.Err)
 	case givenUp:

@@ -25,7 +25,7 @@ type Keys struct {
 }
 
 // ByDomain gives each registrable domain a slot.
-func ByDomain() Keys { return Keys{group: fetch.Site} }
+func ByDomain() Keys { return Keys{group: weburl.Domain} }
 
 // ByAddress gives each IP address a slot. A host keeps its slot though DNS rotates.
 func ByAddress(resolve func(host string) []netip.Addr) Keys {

@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"github.com/autothrottle/autothrottle/internal/engine/task"
-	"github.com/autothrottle/autothrottle/internal/net/fetch"
 	"github.com/autothrottle/autothrottle/internal/net/folder"
 	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
@@ -65,7 +64,7 @@ func New(o Options) *Scope {
 // add reports whether the entry is new.
 func (s *Scope) add(set map[string]bool, host, path string) bool {
 	host = strings.TrimSuffix(host, ".")
-	if s.Subdomains && host != fetch.Site(host) {
+	if s.Subdomains && host != weburl.Domain(host) {
 		host = strings.TrimPrefix(host, "www.")
 	}
 	s.mu.Lock()

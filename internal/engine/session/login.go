@@ -52,16 +52,16 @@ func (g *Guard) signIn() error {
 	g.alive, g.credible, g.gotCookie = true, g.credible || landing.offer == toSignOut, gotCookie
 	g.doubted = g.doubted || landing.offer == toSignIn
 	clear(g.isForm)
-	clear(g.sites)
+	clear(g.domains)
 	if landing.offer == toSignOut && !landing.posted && g.mayPeek(landing.url) {
-		g.siteOf(landing.url).signOut = landing.url
+		g.domainOf(landing.url).signOut = landing.url
 	}
 	return nil
 }
 
 // submit fills in the form and posts it, once. gotCookie says that the site has given what may be a session.
 func (g *Guard) submit() (landing *page, gotCookie bool, err error) {
-	hadCookies := len(g.Keeper.SiteCookies(g.Login.URL)) > 0
+	hadCookies := len(g.Keeper.DomainCookies(g.Login.URL)) > 0
 	// A link that acts is left even here, as WordPress's dashboard is.
 	harmless := func(target string, _ *task.Request) bool { return !g.Keeper.Acts([]byte(withoutQuery(target))) }
 	p, _, err := g.open(g.Login.URL, nil, asUser, harmless)

@@ -77,7 +77,7 @@ func (g *Guard) isInPlace(p *page) bool {
 	bare := p.isBare()
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	s := g.siteOf(p.url)
+	s := g.domainOf(p.url)
 	s.hasBox = s.hasBox || !bare && s.signOut == ""
 	return bare && !s.hasBox
 }

@@ -48,9 +48,9 @@ type Guard struct {
 	Options
 	turn chan struct{} // held while it makes requests of its own
 
-	mu     sync.Mutex
-	isForm map[string]bool // for the targets of redirects that have been read
-	sites  map[string]*site
+	mu      sync.Mutex
+	isForm  map[string]bool // for the targets of redirects that have been read
+	domains map[string]*domain
 
 	// With a Login:
 	number    int  // of sessions so far
@@ -63,7 +63,7 @@ type Guard struct {
 
 // New returns a guard.
 func New(o Options) *Guard {
-	return &Guard{Options: o, turn: make(chan struct{}, 1), isForm: map[string]bool{}, sites: map[string]*site{}}
+	return &Guard{Options: o, turn: make(chan struct{}, 1), isForm: map[string]bool{}, domains: map[string]*domain{}}
 }
 
 // Admits reports whether t may be sent now. If not, it is passed to SignIn without its permit.
@@ -138,7 +138,7 @@ func (g *Guard) Check(t *task.Task, a *task.Answer, next task.Next) task.Next {
 		if t.SignIns > 0 {
 			g.fruitless = 0
 		}
-		if s := g.siteOf(t.URL); doubted && s.checks > 0 {
+		if s := g.domainOf(t.URL); doubted && s.checks > 0 {
 			s.falseAlarms++
 		}
 	}
@@ -246,9 +246,9 @@ func (g *Guard) Review(t *task.Task, a *task.Answer, next task.Next) task.Next {
 // errMembersOnly is not ErrSignedOut: a crawl without credentials is complete without such pages.
 var errMembersOnly = errors.New("it leads to a sign-in form")
 
-// signsInAt reports whether the crawl's Login is for t's site.
+// signsInAt reports whether the crawl's Login is for t's domain.
 func (g *Guard) signsInAt(t *task.Task) bool {
-	return g.Login.URL != "" && (g.Keeper.Scope.HasHost([]byte(t.FirstURL())) || credentials.SiteOf(t.FirstURL()) == credentials.SiteOf(g.Login.URL))
+	return g.Login.URL != "" && (g.Keeper.Scope.HasHost([]byte(t.FirstURL())) || weburl.DomainOf(t.FirstURL()) == weburl.DomainOf(g.Login.URL))
 }
 
 // giveUp notes that there is no session for t. If there has never been one, the crawl ends.
@@ -290,7 +290,7 @@ func (g *Guard) renew(t *task.Task, sure bool) (again task.Next, ok bool) {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	switch sure = sure && !g.siteOf(t.FirstURL()).byEarlier; {
+	switch sure = sure && !g.domainOf(t.FirstURL()).byEarlier; {
 	case !g.alive, t.Session < g.number: // another task has noticed first
 	case !g.credible, t.SignIns >= maxSignIns, !sure && (t.SignIns > 0 || g.fruitless >= maxFruitless):
 		return task.Next{}, false

@@ -37,7 +37,7 @@ func (g *Guard) compare(t *task.Task, a *task.Answer, body []byte) {
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		if theirs.withholds(ours.url) {
-			g.siteOf(t.URL).private, g.credible = ours.url, true
+			g.domainOf(t.URL).private, g.credible = ours.url, true
 			g.Keeper.SetWitness(ours.url, true)
 		}
 		g.credible = g.credible || theirs.url != ours.url ||
@@ -52,7 +52,7 @@ func (g *Guard) wantsSample(t *task.Task, a *task.Answer) bool {
 	if size, _ := strconv.Atoi(a.Header.Get("Content-Length")); size > maxSampleSize || !g.lacksProof(t, a) {
 		return false
 	}
-	sampled, kind := g.siteOf(t.URL).sampled, kindOf(t.URL, a.Header)
+	sampled, kind := g.domainOf(t.URL).sampled, kindOf(t.URL, a.Header)
 	if sampled[kind] == 0 && len(sampled) >= maxKinds {
 		kind = ""
 	}
@@ -62,7 +62,7 @@ func (g *Guard) wantsSample(t *task.Task, a *task.Answer) bool {
 
 // lacksProof is called under the guard's lock.
 func (g *Guard) lacksProof(t *task.Task, a *task.Answer) bool {
-	s := g.siteOf(t.URL)
+	s := g.domainOf(t.URL)
 	switch earlier, isPrivate := g.Keeper.Witness(t.URL); {
 	case !g.mayTestify(t), s.signOut != "", s.private != "":
 		return false

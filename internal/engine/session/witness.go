@@ -3,8 +3,8 @@ package session
 import (
 	"net/http"
 
-	"github.com/autothrottle/autothrottle/internal/engine/credentials"
 	"github.com/autothrottle/autothrottle/internal/engine/task"
+	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
 
 // maxFalseAlarms is how many pages may offer to sign in during a live session before that is taken for the site's habit.
@@ -25,17 +25,17 @@ const (
 	maybePublic
 )
 
-// A finding is what a witness has said of a session.
-type finding uint8
+// A testimony is what a witness has said of a session.
+type testimony uint8
 
 const (
-	unknown finding = iota
+	unknown testimony = iota
 	goesOn
 	hasEnded
 )
 
-// A site is what the guard knows of its session at one domain. The guard's lock covers it.
-type site struct {
+// A domain is what the guard knows of its session at one domain. The guard's lock covers it.
+type domain struct {
 	// The witnesses of each kind, best first.
 	signOut, private, served string
 
@@ -43,24 +43,24 @@ type site struct {
 	sampled     map[string]int // the pages of each kind; see compare
 	checks      int            // begun so far
 	settled     int            // the number of the last that has ended
-	found       finding        // by that one
+	found       testimony      // by that one
 	byEarlier   bool           // its witness was from before this session, which may never have begun
 	falseAlarms int
 }
 
-// siteOf is called under the guard's lock.
-func (g *Guard) siteOf(u string) *site {
-	name := credentials.SiteOf(u)
-	if g.sites[name] == nil {
-		g.sites[name] = &site{sampled: map[string]int{}}
+// domainOf is called under the guard's lock.
+func (g *Guard) domainOf(u string) *domain {
+	name := weburl.DomainOf(u)
+	if g.domains[name] == nil {
+		g.domains[name] = &domain{sampled: map[string]int{}}
 	}
-	return g.sites[name]
+	return g.domains[name]
 }
 
 func (g *Guard) hasWitness(t *task.Task) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.siteOf(t.FirstURL()).signOut != ""
+	return g.domainOf(t.FirstURL()).signOut != ""
 }
 
 func hides(status int) bool {
@@ -79,7 +79,7 @@ func (g *Guard) noteServed(t *task.Task, offer offer) {
 	if !g.mayTestify(t) || offer == toSignIn && (g.Login.URL == "" || g.credible) {
 		return
 	}
-	s := g.siteOf(t.URL)
+	s := g.domainOf(t.URL)
 	s.served = t.URL
 	if offer == toSignOut && s.signOut == "" {
 		s.signOut, g.credible = t.URL, true
@@ -94,7 +94,7 @@ func (g *Guard) noteServed(t *task.Task, offer offer) {
 func (g *Guard) doubts(t *task.Task, status int, offer offer) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	is := offer != toSignOut && hides(status) || offer == toSignIn && g.siteOf(t.URL).falseAlarms < maxFalseAlarms
+	is := offer != toSignOut && hides(status) || offer == toSignIn && g.domainOf(t.URL).falseAlarms < maxFalseAlarms
 	g.doubted = g.doubted || is
 	return is
 }
@@ -102,7 +102,7 @@ func (g *Guard) doubts(t *task.Task, status int, offer offer) bool {
 // sessionEnded reports whether the session in which t was answered is over. One request for the witness serves all who wait for it.
 func (g *Guard) sessionEnded(t *task.Task, a *task.Answer) (ended bool) {
 	g.mu.Lock()
-	s := g.siteOf(t.FirstURL())
+	s := g.domainOf(t.FirstURL())
 	known, w, checksBefore := g.knownEnded(t, s), g.bestWitness(t, a, s), s.checks
 	g.mu.Unlock()
 	if known || w.url == "" {
@@ -121,7 +121,7 @@ func (g *Guard) sessionEnded(t *task.Task, a *task.Answer) (ended bool) {
 }
 
 // knownEnded is called under the guard's lock.
-func (g *Guard) knownEnded(t *task.Task, s *site) bool {
+func (g *Guard) knownEnded(t *task.Task, s *domain) bool {
 	if g.Login.URL == "" {
 		return s.found == hasEnded // without a way back in, that is final
 	}
@@ -129,7 +129,7 @@ func (g *Guard) knownEnded(t *task.Task, s *site) bool {
 }
 
 // bestWitness returns one without a URL if none is worth a request. It is called under the guard's lock.
-func (g *Guard) bestWitness(t *task.Task, a *task.Answer, s *site) witness {
+func (g *Guard) bestWitness(t *task.Task, a *task.Answer, s *domain) witness {
 	switch earlier, isPrivate := g.Keeper.Witness(t.FirstURL()); {
 	case s.signOut != "":
 		return witness{url: s.signOut, kind: offersSignOut}
@@ -146,7 +146,7 @@ func (g *Guard) bestWitness(t *task.Task, a *task.Answer, s *site) witness {
 }
 
 // beginCheck reports whether t still needs a check of its own: none has been made, and no session begun, while it waited.
-func (g *Guard) beginCheck(t *task.Task, s *site, checksBefore int) bool {
+func (g *Guard) beginCheck(t *task.Task, s *domain, checksBefore int) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if s.settled > checksBefore || t.Session != g.number {
@@ -156,7 +156,7 @@ func (g *Guard) beginCheck(t *task.Task, s *site, checksBefore int) bool {
 	return true
 }
 
-func (g *Guard) endCheck(s *site, w witness, found finding) {
+func (g *Guard) endCheck(s *domain, w witness, found testimony) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	s.found, s.settled, s.byEarlier = found, s.checks, w.earlier
@@ -165,7 +165,7 @@ func (g *Guard) endCheck(s *site, w witness, found finding) {
 }
 
 // testify requests a witness.
-func (g *Guard) testify(w witness) finding {
+func (g *Guard) testify(w witness) testimony {
 	switch p, err := g.peek(w.url); {
 	case err != nil:
 	case p.offer == toSignOut:

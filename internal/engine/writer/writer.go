@@ -188,7 +188,7 @@ func (w *Writer) Close(finished bool, left scheduler.Deferred) error {
 	case w.Shared: // its output cannot be cut back when a later run fetches the URLs, so they get no records
 		w.Tally.Update(func(s *result.Summary) { s.Unanswered += s.Deferred })
 		if counts.Deferred > 0 {
-			w.Tally.Gap(result.GapDeferred, int(counts.Deferred))
+			w.Tally.Shortfall(result.ShortfallDeferred, int(counts.Deferred))
 		}
 		for _, key := range slices.Sorted(maps.Keys(left.Causes)) {
 			w.OnWarning(fmt.Sprintf("%s: %v; its URLs stay in the job for a later run", key, left.Causes[key]))

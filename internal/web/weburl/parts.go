@@ -1,5 +1,11 @@
 package weburl
 
+import (
+	"strings"
+
+	"golang.org/x/net/publicsuffix"
+)
+
 // Text is a canonical URL, as a string or still in a buffer. The functions that
 // take one return a part of it, without allocating.
 type Text interface{ ~string | ~[]byte }
@@ -24,6 +30,19 @@ func Host[T Text](u T) T {
 	}
 	return host[:index(host, 0, ':')]
 }
+
+// Domain returns the registrable domain of a lower-case host, or the host itself if it is an address or has none.
+// The host may have the dots or brackets of a cookie's Domain.
+func Domain(host string) string {
+	host = strings.Trim(host, ".[]")
+	if domain, err := publicsuffix.EffectiveTLDPlusOne(host); err == nil {
+		return domain
+	}
+	return host
+}
+
+// DomainOf returns the domain of a canonical URL.
+func DomainOf(u string) string { return Domain(Host(u)) }
 
 // Target returns the path and query, as in a request line.
 func Target[T Text](u T) T { return u[index(u, hostStart(u), '/'):] }

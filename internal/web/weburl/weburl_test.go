@@ -212,3 +212,14 @@ func BenchmarkAppend(b *testing.B) {
 		})
 	}
 }
+
+func TestDomain(t *testing.T) {
+	for host, want := range map[string]string{
+		"www.a.co.uk": "a.co.uk", ".a.test": "a.test", "www.a.test.": "a.test",
+		"203.0.113.1": "203.0.113.1", "[2001:db8::1]": "2001:db8::1", "localhost": "localhost",
+	} {
+		if got := Domain(host); got != want {
+			t.Errorf("Domain(%s) = %s, want %s", host, got, want)
+		}
+	}
+}

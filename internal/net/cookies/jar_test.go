@@ -1,4 +1,4 @@
-package fetch
+package cookies
 
 import (
 	"fmt"
@@ -50,7 +50,7 @@ func TestCookieFloodKeepsTheNewest(t *testing.T) {
 	for i := range 1000 {
 		jar.Store("http://a.test/", http.Header{"Set-Cookie": {fmt.Sprintf("c%d=%0100d", i, i)}})
 	}
-	if got := jar.Header("http://a.test/", sameSite); len(got) > maxSiteBytes || !strings.Contains(got, "c999=") {
+	if got := jar.Header("http://a.test/", sameSite); len(got) > maxDomainBytes || !strings.Contains(got, "c999=") {
 		t.Errorf("a header of %d bytes: %.100s", len(got), got)
 	}
 }
@@ -84,7 +84,7 @@ func TestListedCookiesCanBeSetAndDeleted(t *testing.T) {
 	var from, to Jar
 	from.Store("https://www.a.test/", http.Header{"Set-Cookie": {`a={"é"}; Domain=a.test; HttpOnly; SameSite=Strict`, "b=2"}})
 	from.Store("https://other.test/", http.Header{"Set-Cookie": {"c=3"}})
-	listed := from.SiteCookies("https://shop.a.test/")
+	listed := from.DomainCookies("https://shop.a.test/")
 	if len(listed) != 2 || !listed[0].HttpOnly || listed[0].SameSite != http.SameSiteStrictMode {
 		t.Fatalf("listed %v", listed)
 	}
@@ -94,13 +94,5 @@ func TestListedCookiesCanBeSetAndDeleted(t *testing.T) {
 	to.Set(GivenCookie(listed[1]))
 	if got := to.Header("https://www.a.test/", sameSite); got != `a={"é"}` {
 		t.Errorf("got %q", got)
-	}
-}
-
-func TestAddressesAreSitesOfTheirOwn(t *testing.T) {
-	for _, host := range []string{"203.0.113.1", "2001:db8::1", "localhost"} {
-		if got := Site(host); got != host {
-			t.Errorf("Site(%s) = %s", host, got)
-		}
 	}
 }

@@ -1,4 +1,5 @@
-package fetch
+// Package cookies keeps cookies as a browser does, by domain.
+package cookies
 
 import (
 	"cmp"
@@ -13,35 +14,35 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/net/publicsuffix"
+	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
 
-// Limits on the cookies that sites set. The first two are those of browsers.
+// Limits on the cookies that servers set. The first two are those of browsers.
 const (
-	maxCookieSize  = 4096
-	maxSiteCookies = 180
-	maxCookieSites = 20_000
+	maxCookieSize    = 4096
+	maxDomainCookies = 180
+	maxCookieDomains = 20_000
 	// Small cookies pile up in a crawl, and must stay under the 8 KiB at which common servers refuse
 	// a header. Large ones are the parts of a session, on a server that expects them.
-	largeCookie       = 1 << 10
-	maxSiteBytes      = 7 << 10
-	maxSiteLargeBytes = 32 << 10
+	largeCookie         = 1 << 10
+	maxDomainBytes      = 7 << 10
+	maxDomainLargeBytes = 32 << 10
 )
 
 // A Jar keeps cookies as RFC 6265 says, within limits. The zero value is ready, and it
 // is safe for concurrent use. Unlike net/http's, it keeps whatever browsers keep, such
 // as a value that holds JSON, and can list its cookies.
 type Jar struct {
-	// Recall, if set, supplies a site's cookies when the jar first needs them: the
+	// Recall, if set, supplies a domain's cookies when the jar first needs them: the
 	// user's, to which no limit applies, and those that [Jar.Changed] once gave.
-	Recall func(site string) (given, kept []Cookie)
+	Recall func(domain string) (given, kept []Cookie)
 
 	used    atomic.Bool
 	mu      sync.Mutex
-	sites   map[string]*siteCookies
-	changed map[string]*siteCookies
+	domains map[string]*domainCookies
+	changed map[string]*domainCookies
 
-	lastHost, lastSite string // spares most requests a look at the public suffix list
+	lastHost, lastDomain string // spares most requests a look at the public suffix list
 }
 
 // A Cookie is what it takes to set a cookie again, or to delete it. Its JSON
@@ -69,7 +70,7 @@ const (
 	CrossSiteLoad            // an image, script or the like on another site
 )
 
-type siteCookies struct {
+type domainCookies struct {
 	all  []heldCookie // in the order of their creation
 	sets int
 }
@@ -78,22 +79,11 @@ type heldCookie struct {
 	Cookie
 	pair  string // as it is sent
 	given bool   // it is the user's, or has replaced one of theirs
-	set   int    // siteCookies.sets when it was last set; zero if it is as the user gave it
+	set   int    // domainCookies.sets when it was last set; zero if it is as the user gave it
 }
 
-// Site returns the registrable domain of a lower-case host, or the host
-// itself if it is an address or has none.
-func Site(host string) string {
-	if domain, err := publicsuffix.EffectiveTLDPlusOne(host); err == nil {
-		return domain
-	}
-	return host
-}
-
-func cookiePlace(u string) (host, path string) {
-	_, authority, target := splitURL(u)
-	path, _, _ = strings.Cut(target, "?")
-	return strings.TrimSuffix((&url.URL{Host: authority}).Hostname(), "."), path
+func place(u string) (host, path string) {
+	return strings.TrimSuffix(weburl.Host(u), "."), weburl.Path(u)
 }
 
 // Store keeps the cookies that a response from u sets.
@@ -109,22 +99,22 @@ func (j *Jar) Store(u string, header http.Header) {
 func (j *Jar) Set(c Cookie) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	name := Site(c.Host)
-	site := j.site(name)
-	if site.store(c, false); j.Recall != nil {
-		j.changed[name] = site
+	name := weburl.Domain(c.Host)
+	domain := j.domain(name)
+	if domain.store(c, false); j.Recall != nil {
+		j.changed[name] = domain
 	}
 }
 
-// Changed returns the cookies of the sites that have set any since the last
+// Changed returns the cookies of the domains that have set any since the last
 // call, if the jar has a Recall. The user's own are left out.
 func (j *Jar) Changed() map[string][]Cookie {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	changed := map[string][]Cookie{}
-	for name, site := range j.changed {
+	for name, domain := range j.changed {
 		changed[name] = nil
-		for _, c := range site.all {
+		for _, c := range domain.all {
 			if c.set > 0 {
 				changed[name] = append(changed[name], c.Cookie)
 			}
@@ -163,7 +153,7 @@ func parseSetCookie(u, line string) (Cookie, bool) {
 	if size := len(name) + len(value); size == 0 || size > maxCookieSize {
 		return Cookie{}, false
 	}
-	host, path := cookiePlace(u)
+	host, path := place(u)
 	c := Cookie{Host: host, Name: url.QueryEscape(name), Value: url.QueryEscape(value)}
 	var byAge, byDate time.Time
 	for attribute := range strings.SplitSeq(attributes, ";") {
@@ -195,31 +185,31 @@ func parseSetCookie(u, line string) (Cookie, bool) {
 	return c, true
 }
 
-func (j *Jar) site(name string) *siteCookies {
-	if site := cmp.Or(j.sites[name], j.changed[name]); site != nil {
-		return site
+func (j *Jar) domain(name string) *domainCookies {
+	if domain := cmp.Or(j.domains[name], j.changed[name]); domain != nil {
+		return domain
 	}
-	if j.sites == nil {
-		j.sites, j.changed = map[string]*siteCookies{}, map[string]*siteCookies{}
+	if j.domains == nil {
+		j.domains, j.changed = map[string]*domainCookies{}, map[string]*domainCookies{}
 		j.used.Store(true)
 	}
-	for other := range j.sites {
-		if len(j.sites) < maxCookieSites {
+	for other := range j.domains {
+		if len(j.domains) < maxCookieDomains {
 			break
 		}
-		delete(j.sites, other)
+		delete(j.domains, other)
 	}
-	site := new(siteCookies)
-	if j.sites[name] = site; j.Recall != nil {
+	domain := new(domainCookies)
+	if j.domains[name] = domain; j.Recall != nil {
 		given, kept := j.Recall(name)
 		for _, c := range given {
-			site.store(c, true)
+			domain.store(c, true)
 		}
 		for _, c := range kept {
-			site.store(c, false)
+			domain.store(c, false)
 		}
 	}
-	return site
+	return domain
 }
 
 func within(host, domain string) bool {
@@ -234,9 +224,9 @@ func unescape(text string) string {
 
 func (c *Cookie) expired(now time.Time) bool { return !c.Expires.IsZero() && !c.Expires.After(now) }
 
-func (s *siteCookies) store(c Cookie, given bool) {
+func (s *domainCookies) store(c Cookie, given bool) {
 	c.Domain = strings.ToLower(strings.TrimPrefix(c.Domain, "."))
-	if c.Domain != "" && (!within(c.Host, c.Domain) || !within(c.Domain, Site(c.Host))) {
+	if c.Domain != "" && (!within(c.Host, c.Domain) || !within(c.Domain, weburl.Domain(c.Host))) {
 		return
 	}
 	if _, err := netip.ParseAddr(c.Domain); err == nil {
@@ -264,12 +254,12 @@ func (s *siteCookies) store(c Cookie, given bool) {
 	// The deletion of a given cookie is kept, since a later run is given it again.
 	now := time.Now()
 	s.all = slices.DeleteFunc(s.all, func(c heldCookie) bool { return !c.given && c.expired(now) })
-	s.trim(true, maxSiteLargeBytes)
-	s.trim(false, maxSiteBytes)
+	s.trim(true, maxDomainLargeBytes)
+	s.trim(false, maxDomainBytes)
 }
 
 // trim drops the large or the small cookies that were set longest ago, until the rest are within the limits.
-func (s *siteCookies) trim(large bool, limit int) {
+func (s *domainCookies) trim(large bool, limit int) {
 	for {
 		count, bytes, oldest := 0, 0, -1
 		for i, c := range s.all {
@@ -279,14 +269,14 @@ func (s *siteCookies) trim(large bool, limit int) {
 				}
 			}
 		}
-		if count <= maxSiteCookies && bytes <= limit {
+		if count <= maxDomainCookies && bytes <= limit {
 			return
 		}
 		s.all = slices.Delete(s.all, oldest, oldest+1)
 	}
 }
 
-// each calls visit, under the jar's lock, with the unexpired cookies of host's site.
+// each calls visit, under the jar's lock, with the unexpired cookies of host's domain.
 func (j *Jar) each(host string, visit func(*heldCookie)) {
 	if j.Recall == nil && !j.used.Load() {
 		return
@@ -294,25 +284,25 @@ func (j *Jar) each(host string, visit func(*heldCookie)) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if host != j.lastHost {
-		j.lastHost, j.lastSite = host, Site(host)
+		j.lastHost, j.lastDomain = host, weburl.Domain(host)
 	}
-	site := j.sites[j.lastSite]
-	if site == nil && j.Recall != nil {
-		site = j.site(j.lastSite)
+	domain := j.domains[j.lastDomain]
+	if domain == nil && j.Recall != nil {
+		domain = j.domain(j.lastDomain)
 	}
-	if site != nil {
+	if domain != nil {
 		now := time.Now()
-		for i := range site.all {
-			if !site.all[i].expired(now) {
-				visit(&site.all[i])
+		for i := range domain.all {
+			if !domain.all[i].expired(now) {
+				visit(&domain.all[i])
 			}
 		}
 	}
 }
 
-// SiteCookies returns all the cookies of u's site, in the form that [GivenCookie] takes.
-func (j *Jar) SiteCookies(u string) (cookies []*http.Cookie) {
-	host, _ := cookiePlace(u)
+// DomainCookies returns all the cookies of u's domain, in the form that [GivenCookie] takes.
+func (j *Jar) DomainCookies(u string) (cookies []*http.Cookie) {
+	host, _ := place(u)
 	j.each(host, func(c *heldCookie) {
 		domain := c.Host
 		if c.Domain != "" {
@@ -328,7 +318,7 @@ func (j *Jar) SiteCookies(u string) (cookies []*http.Cookie) {
 
 // Header returns the Cookie header for a request to u, or "". use is asked only if there is a cookie.
 func (j *Jar) Header(u string, use func() Use) string {
-	host, path := cookiePlace(u)
+	host, path := place(u)
 	var matches []heldCookie
 	j.each(host, func(c *heldCookie) {
 		below, ok := strings.CutPrefix(path, c.Path)
