@@ -173,7 +173,7 @@ func (c *Crawler) assemble(stop task.Stopper, urls frontier.Frontier, past *hist
 		Accepted: cfg.AcceptStatuses, RefusalStatuses: cfg.RefusalStatuses, RefusalText: cfg.RefusalText,
 	})
 	p.Session = session.New(session.Options{
-		Stopper: stop, Keeper: keeper, Scheduler: p.Scheduler, History: past, Login: session.Login(cfg.Login), Targets: targets,
+		Stopper: stop, Keeper: keeper, Scheduler: p.Scheduler, History: past, Login: session.Login(cfg.Login), Targets: targets, Warn: p.Writer.Warn,
 	})
 	patience := func(key string) time.Duration {
 		if status, _ := cfg.Throttle.Status(key); !checks { // a check reports a server that is down

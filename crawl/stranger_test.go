@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/autothrottle/autothrottle/crawl"
 )
@@ -159,4 +160,71 @@ func TestAPasswordInARequestIsNotStored(t *testing.T) {
 			equal(t, body+" is refused", err != nil && strings.Contains(err.Error(), "use Config.Login"), holdsOne)
 		})
 	}
+}
+
+func TestWhatAStrangerIsToldSlowsNothing(t *testing.T) {
+	for name, answer := range map[string]http.HandlerFunc{"challenge": status(403, "Cf-Mitigated", "challenge"), "401": status(401), "429": status(429), "500": status(500), "503": status(503)} {
+		t.Run(name, func(t *testing.T) {
+			inWeb(t, func(t *testing.T, w *web) {
+				w.on("a.test/robots.txt", status(404))
+				w.on("a.test", func(rw http.ResponseWriter, r *http.Request) {
+					if r.Header.Get("Cookie") == "" {
+						answer(rw, r)
+					} else {
+						page("doc", numbered("/doc/%d", 30)...)(rw, r)
+					}
+				})
+				cfg := crawl.Config{State: t.TempDir(), Cookies: []*http.Cookie{{Domain: "a.test", Name: "sid", Value: "1"}}, Throttle: fixed(0, 4)}
+				o := w.crawl(cfg, "a.test/")
+				equal(t, "pages", o.titled("doc"), 31)
+				equal(t, "refusals and retries", o.Refusals+o.Retries, 0)
+				if extra := o.Requests - o.Records; extra > 4 || o.Elapsed > time.Second {
+					t.Errorf("%d requests beyond the pages, in %v", extra, o.Elapsed)
+				}
+			})
+		})
+	}
+}
+
+// No page offers to sign out or is hidden, so only the text or the cookie shows that the password was accepted.
+func TestADeadLinkIsNoRefusedPassword(t *testing.T) {
+	for name, cookie := range map[string]string{"a new cookie": "Set-Cookie", "the form's cookie": "X-None"} {
+		t.Run(name, func(t *testing.T) {
+			inWeb(t, func(t *testing.T, w *web) {
+				w.on("a.test/login", html(signInForm, "Set-Cookie", "sid=1"))
+				w.on("a.test/session", status(303, "Location", "/", cookie, "sid=2"))
+				w.on("a.test/", func(rw http.ResponseWriter, r *http.Request) {
+					switch text := "<title>News</title><a href=/missing>It begins</a>"; {
+					case r.Header.Get("Cookie") == "":
+						html(text, "ETag", `"0"`)(rw, r)
+					case r.Header.Get("If-None-Match") != "":
+						status(304, "ETag", `"1"`)(rw, r)
+					default:
+						html(text+strings.Repeat(" and goes on", 20), "ETag", `"1"`)(rw, r)
+					}
+				})
+				cfg := crawl.Config{Login: ann, State: t.TempDir()}
+				w.crawl(cfg, "a.test/").want("a.test/missing", crawl.Broken, 404)
+				cfg.RetryFailed = true
+				w.crawl(cfg, "a.test/").want("a.test/missing", crawl.Broken, 404)
+				cfg.RetryFailed, cfg.Refresh = false, true
+				w.crawl(cfg, "a.test/").want("a.test/missing", crawl.Broken, 404)
+			})
+		})
+	}
+}
+
+func TestTheLossOfTheLastPrivatePageIsExplained(t *testing.T) {
+	inWeb(t, func(t *testing.T, w *web) {
+		c := newQuietClub(w, nil, []string{"/doc"})
+		cfg, pruned := titled(t)
+		var warnings []string
+		cfg.Cookies, cfg.OnWarning = []*http.Cookie{{Domain: "a.test", Name: "sid", Value: c.begin("1")}}, func(s string) { warnings = append(warnings, s) }
+		w.crawl(cfg, "a.test/")
+		w.on("a.test/doc", status(404))
+		w.crawl(cfg, "a.test/")
+		if len(*pruned) > 0 || len(warnings) != 1 || !strings.Contains(warnings[0], "a.test/doc") || !strings.Contains(warnings[0], "new state") {
+			t.Errorf("pruned %v, with the warnings %q", *pruned, warnings)
+		}
+	})
 }

@@ -370,3 +370,15 @@ func TestPageLeftBlankByAMissingScriptFails(t *testing.T) {
 	s.serve("/{$}", "text/html", `<div id="root"></div><script src="/gone.js"></script>`)
 	s.crawl(b, crawl.Config{}, "/").fails("/", "404")
 }
+
+func TestEveryWorkerStarts(t *testing.T) {
+	b, s := browserWith(t, Config{WaitFor: "hr"}), newSite(t)
+	s.serve("/worker.js", "text/javascript", `postMessage(typeof fetch)`)
+	s.serve("/outer.js", "text/javascript", `new Worker(URL.createObjectURL(new Blob(['postMessage(typeof fetch)']))).onmessage = event => postMessage(event.data)`)
+	s.app("/", `const blob = URL.createObjectURL(new Blob(['postMessage(typeof fetch)']));
+		const kinds = [['/worker.js'], ['/worker.js', {type: 'module'}], ['/outer.js'], [blob], ['data:text/javascript,postMessage(typeof fetch)']];
+		new Worker(blob).terminate();
+		const answers = await Promise.all([...kinds, ...kinds].map(kind => new Promise(done => new Worker(...kind).onmessage = event => done(event.data))));
+		show(answers.filter(answer => answer === 'function').length + ' have started<hr>')`)
+	s.crawl(b, crawl.Config{NoFollow: true}, "/").shows("/", "10 have started")
+}

@@ -2,6 +2,7 @@ package render
 
 import (
 	"encoding/json"
+	"sync/atomic"
 
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/cdproto/target"
@@ -10,6 +11,9 @@ import (
 // pauseWorkers makes each new worker wait for prepareWorker. Its messages then
 // travel within its parent's, since chromedp cannot send on a session that it did not open.
 var pauseWorkers = target.SetAutoAttachParams{AutoAttach: true, WaitForDebuggerOnStart: true, Flatten: new(false), Filter: target.Filter{{Type: "worker"}}}
+
+// messages numbers the commands to workers. Chromium drops one that has the number of another in progress.
+var messages atomic.Int32
 
 // A sender gives a command to a tab or a worker. One that fails has lost it.
 type sender func(method string, params any)
@@ -22,7 +26,7 @@ func (t *tab) worker(id target.SessionID) sender {
 // to returns the sender for a worker that parent's target has started.
 func (parent sender) to(worker target.SessionID) sender {
 	return func(method string, params any) {
-		message, _ := json.Marshal(map[string]any{"id": 1, "method": method, "params": params}) // they hold only plain data
+		message, _ := json.Marshal(map[string]any{"id": messages.Add(1), "method": method, "params": params}) // they hold only plain data
 		parent("Target.sendMessageToTarget", map[string]any{"sessionId": worker, "message": string(message)})
 	}
 }

@@ -36,8 +36,6 @@ func (k *Keeper) trust(start string, user *url.Userinfo) {
 // byBrowser reports whether t is a page's request, whose cookies are the browser's to choose and to accept.
 func byBrowser(t *task.Task) bool { return t.Kind == task.Errand && !t.SignsIn() }
 
-func asStranger(t *task.Task) bool { return t.SignsIn() && t.Waiter.Stranger }
-
 func isCookie(f fetch.Field) bool { return f.Name == "Cookie" }
 
 // Fields adds to fields all that t's present request may carry. It is called at the moment of sending.
@@ -56,7 +54,7 @@ func (k *Keeper) Fields(fields []fetch.Field, t *task.Task) []fetch.Field {
 	}
 	if byBrowser(t) {
 		return withCookies(fields, t.Waiter.Cookies)
-	} else if asStranger(t) {
+	} else if t.AsStranger() {
 		return slices.DeleteFunc(fields, isCookie)
 	}
 	return withCookies(fields, k.cookiesFor(u, t))
@@ -113,7 +111,7 @@ func (k *Keeper) Store(t *task.Task, header http.Header) {
 	if postsForm(t) && len(header["Set-Cookie"]) > 0 {
 		k.notePosted(t.URL)
 	}
-	if !byBrowser(t) && !asStranger(t) {
+	if !byBrowser(t) && !t.AsStranger() {
 		k.store(weburl.WithoutRoute(t.URL), header)
 	}
 }

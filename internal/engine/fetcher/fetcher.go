@@ -87,7 +87,7 @@ func (f *Fetcher) Send(t *task.Task, conditions []fetch.Field, a *task.Answer) (
 	a.Outcome = autothrottle.Outcome{
 		Time: now, Latency: max(a.Latency, 1), LocalDelay: f.Lag.End(now, a.Latency),
 		Status: a.Status, Header: a.Header, Path: weburl.Target(u),
-		Exempt: t.Own != nil && t.Own.Exempt || f.NoAdjust != nil && f.NoAdjust.MatchString(t.URL),
+		Exempt: t.Own != nil && t.Own.Exempt || t.AsStranger() || f.NoAdjust != nil && f.NoAdjust.MatchString(t.URL),
 	}
 	if a.Err != nil {
 		return false
@@ -157,6 +157,8 @@ func (f *Fetcher) meaning(t *task.Task, a *task.Answer) autothrottle.Meaning {
 	}
 	t.Vendor = outcome.Vendor(seen)
 	switch {
+	case t.AsStranger(): // a site may turn away all who have no cookie, at any pace
+		return autothrottle.Final
 	case slices.Contains(f.RefusalStatuses, a.Status), searched && len(seen.Body) > 0 && f.RefusalText.Match(seen.Body):
 		return autothrottle.Refusal
 	case f.Accepted.Accept(t) && !outcome.Classify(seen).Refusal():

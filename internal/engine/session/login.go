@@ -34,7 +34,7 @@ func (g *Guard) failure(cause error) error {
 func (g *Guard) Verdict() error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.number == 0 || g.credible || !g.doubted {
+	if g.number == 0 || g.credible || !g.doubted || !g.tried {
 		return nil
 	}
 	return g.failure(errors.New("the site still answers as it does to a stranger, so the user name or password seems to be refused"))

@@ -24,6 +24,8 @@ type page struct {
 	isLogin bool
 	posted  bool // it is the answer to a POST
 	title   string
+	size    int
+	tag     string // its ETag
 	offer   offer
 	form    *form.SignIn
 
@@ -35,7 +37,7 @@ type page struct {
 func (g *Guard) read(u string, status int, contentType string, body []byte) *page {
 	scanned := new(htmlscan.Scanner).Scan(body, contentType)
 	p := &page{
-		url: u, status: status, isLogin: g.isLogin(u), title: scanned.Title, offer: offerOf(scanned.Text),
+		url: u, status: status, isLogin: g.isLogin(u), title: scanned.Title, size: len(body), offer: offerOf(scanned.Text),
 		base: weburl.NewBase(u, scanned.Encoding).WithHref(scanned.Base), encoding: scanned.Encoding,
 	}
 	var err error
@@ -131,7 +133,7 @@ func (g *Guard) open(u string, own *task.Request, how manner, may func(target st
 		if resp.StatusCode/100 != 3 || location == "" {
 			body, _ := io.ReadAll(resp.Body)
 			p = g.read(u, resp.StatusCode, task.ContentType(resp.Header), body)
-			p.posted = own != nil
+			p.posted, p.tag = own != nil, resp.Header.Get("ETag")
 			return p, setsCookie, nil
 		}
 		if u, err = weburl.Resolve(u, location); err != nil {

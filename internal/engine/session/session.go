@@ -40,13 +40,15 @@ type Options struct {
 	Scheduler *scheduler.Scheduler
 	History   *history.History
 	Targets   *retry.Targets
+	Warn      func(message string)
 	Login     Login // with a canonical URL; zero if the crawl cannot sign itself in
 }
 
 // A Guard watches over a crawl's sessions. It is safe for concurrent use.
 type Guard struct {
 	Options
-	turn chan struct{} // held while it makes requests of its own
+	turn    chan struct{} // held while it makes requests of its own
+	explain sync.Once     // that the last private page may have been deleted
 
 	mu      sync.Mutex
 	isForm  map[string]bool // for the targets of redirects that have been read
@@ -58,6 +60,7 @@ type Guard struct {
 	credible  bool // something has shown that the password was accepted
 	gotCookie bool // at the last sign-in; that is credible once a page is served
 	doubted   bool // an answer may have been a stranger's
+	tried     bool // more than dead links have been requested
 	fruitless int
 }
 

@@ -14,6 +14,7 @@ const (
 	firstSamples, sampleEvery = 16, 64
 	maxKinds                  = 32      // the rest are one more
 	maxSampleSize             = 1 << 20 // bytes
+	maxFailedSamples          = 3
 )
 
 // compare requests a page that has been served once more, without cookies. Where no page offers to sign out, only
@@ -23,6 +24,7 @@ func (g *Guard) compare(t *task.Task, a *task.Answer, body []byte) {
 		return
 	}
 	ours := g.read(weburl.WithoutRoute(t.URL), a.Status, a.ContentType(), body)
+	ours.tag = a.Header.Get("ETag")
 	a.Lease.Release()
 	g.inTurn(t, func() {
 		g.mu.Lock()
@@ -31,18 +33,29 @@ func (g *Guard) compare(t *task.Task, a *task.Answer, body []byte) {
 			return
 		}
 		theirs, _, err := g.open(ours.url, nil, asStranger, func(string, *task.Request) bool { return false })
-		if err != nil {
-			return
-		}
 		g.mu.Lock()
 		defer g.mu.Unlock()
+		if err != nil || theirs.status >= http.StatusBadRequest && !hides(theirs.status) {
+			g.domainOf(t.URL).failedSamples++
+			return
+		}
 		if theirs.withholds(ours.url) {
 			g.domainOf(t.URL).private, g.credible = ours.url, true
 			g.Keeper.SetWitness(ours.url, true)
 		}
-		g.credible = g.credible || theirs.url != ours.url ||
-			theirs.status == ours.status && (theirs.title != ours.title || theirs.offer != ours.offer)
+		g.credible = g.credible || differ(ours, theirs)
 	})
+}
+
+// differ reports whether a stranger's page is unlike ours by more than a token or the time of day.
+func differ(ours, theirs *page) bool {
+	switch {
+	case theirs.url != ours.url:
+		return true
+	case ours.status == http.StatusNotModified:
+		return theirs.status == http.StatusOK && ours.tag != "" && strings.TrimPrefix(theirs.tag, "W/") != strings.TrimPrefix(ours.tag, "W/")
+	}
+	return theirs.status == ours.status && (theirs.title != ours.title || theirs.offer != ours.offer || theirs.size < ours.size*4/5)
 }
 
 // wantsSample counts t's page, and reports whether it is one to compare.
@@ -64,7 +77,7 @@ func (g *Guard) wantsSample(t *task.Task, a *task.Answer) bool {
 func (g *Guard) lacksProof(t *task.Task, a *task.Answer) bool {
 	s := g.domainOf(t.URL)
 	switch earlier, isPrivate := g.Keeper.Witness(t.URL); {
-	case !g.mayTestify(t), s.signOut != "", s.private != "":
+	case !g.mayTestify(t), s.signOut != "", s.private != "", s.failedSamples >= maxFailedSamples:
 		return false
 	case g.signsInAt(t) && !g.credible:
 		return true

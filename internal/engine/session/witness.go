@@ -4,11 +4,14 @@ import (
 	"net/http"
 
 	"github.com/autothrottle/autothrottle/internal/engine/task"
+	"github.com/autothrottle/autothrottle/internal/redact"
 	"github.com/autothrottle/autothrottle/internal/web/weburl"
 )
 
 // maxFalseAlarms is how many pages may offer to sign in during a live session before that is taken for the site's habit.
 const maxFalseAlarms = 5
+
+const mayBeDeleted = " was private and is now hidden, so the run counts as signed out; if the site has deleted all its private pages, use a new state"
 
 // A witness is a page that was served in a session, and is requested again to test it.
 type witness struct {
@@ -46,6 +49,8 @@ type domain struct {
 	found       testimony      // by that one
 	byEarlier   bool           // its witness was from before this session, which may never have begun
 	falseAlarms int
+
+	failedSamples int
 }
 
 // domainOf is called under the guard's lock.
@@ -95,7 +100,7 @@ func (g *Guard) doubts(t *task.Task, status int, offer offer) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	is := offer != toSignOut && hides(status) || offer == toSignIn && g.domainOf(t.URL).falseAlarms < maxFalseAlarms
-	g.doubted = g.doubted || is
+	g.doubted, g.tried = g.doubted || is, g.tried || t.Start || status < http.StatusBadRequest
 	return is
 }
 
@@ -111,7 +116,10 @@ func (g *Guard) sessionEnded(t *task.Task, a *task.Answer) (ended bool) {
 	a.Lease.Release()
 	g.inTurn(t, func() {
 		if g.beginCheck(t, s, checksBefore) {
-			g.endCheck(s, w, g.testify(w))
+			found := g.testify(w)
+			if g.endCheck(s, w, found); found == hasEnded && w.earlier && w.kind == private {
+				g.explain.Do(func() { g.Warn(redact.URL(w.url) + mayBeDeleted) })
+			}
 		}
 		g.mu.Lock()
 		defer g.mu.Unlock()

@@ -131,6 +131,9 @@ func (t *Task) Abandoned() bool { return t.Kind == Errand && t.Waiter.Ctx.Err() 
 // SignsIn reports whether t is an errand of the crawl's own, to begin a session or to test one.
 func (t *Task) SignsIn() bool { return t.Kind == Errand && t.Waiter.SignIn }
 
+// AsStranger reports whether t is such an errand without cookies.
+func (t *Task) AsStranger() bool { return t.SignsIn() && t.Waiter.Stranger }
+
 // FirstURL is the URL before any redirect, which the record is for.
 func (t *Task) FirstURL() string { return cmp.Or(t.From, t.Entry.URL) }
 
