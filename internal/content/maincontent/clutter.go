@@ -1,13 +1,24 @@
 package maincontent
 
+import "golang.org/x/net/html/atom"
+
 // An article is where a page's likely prose lies, teasers apart.
 type article struct {
 	words, wordsInMain float32
 	opening            float32 // its words after the headline and before any dated post
 	first, last        int32   // blocks
+	end                int32   // of the <article> around the headline and some prose; 0 if there is none, or it is one of a series
 }
 
+// endsBefore reports whether the markup closes the article before a box. However short it is, the box is then no part of it.
+func (a article) endsBefore(i int32) bool { return a.end > 0 && i >= a.end }
+
 func (f *Features) findArticle(chances []float32) (a article) {
+	for i := f.headline; i > 0; i = f.boxes[i].parent {
+		if b := &f.boxes[i]; b.tag == atom.Article && b.all.prose > 0 && f.series[i].item == 0 {
+			a.end = b.end
+		}
+	}
 	afterPost := false
 	for k, i := range f.Blocks {
 		b, s := &f.boxes[i], &f.series[i]
@@ -26,7 +37,7 @@ func (f *Features) findArticle(chances []float32) (a article) {
 }
 
 // findClutter returns for each box whether it lies in one of the things that sites put around their text, and that look
-// the same in any language: a menu or footer, a dialog, a pager, a share row, a form to sign up, or teasers or comments after an article.
+// the same in any language: a menu or footer, a dialog, a pager, a share row, a form to sign up or reply, or teasers or comments after an article.
 func (f *Features) findClutter(chances []float32) []bool {
 	a := f.findArticle(chances)
 	clutter := make([]bool, len(f.boxes))
@@ -38,10 +49,11 @@ func (f *Features) findClutter(chances []float32) []bool {
 		case f.holds(i, f.headline):
 		case b.within&(inNav|inFooter) != 0 && b.within&inMain == 0 && 2*a.wordsInMain > a.words && !f.holds(i, a.first),
 			b.within&^f.boxes[b.parent].within&inModal != 0 && 3*b.all.words < f.boxes[0].all.words,
-			f.isCommentThread(i, a):
+			f.isCommentThread(i, a),
+			a.endsBefore(i) && b.isSignUp(longestSignUp) && (b.all.dates > 0 || f.boxes[f.underHeading(i)].tag == atom.Form):
 			clutter[i] = true
 		case b.all.words < a.words && b.all.code == 0:
-			clutter[i] = b.isPager() || b.isShareRow() || b.isSignUp(a.words) || i > a.last && f.isTeaserList(i, a.words)
+			clutter[i] = b.isPager() || b.isShareRow() || b.isSignUp(min(longestSignUp, a.words/2)) || i > a.last && f.isTeaserList(i, a.words)
 		}
 	}
 	return clutter
@@ -52,18 +64,19 @@ func (b *box) isShareRow() bool {
 	return all.shares >= 2 && all.prose == 0 && all.words <= 3*all.shares+6
 }
 
-// isSignUp recognises a field and its button with a few words, unless those are much of what the page says.
-func (b *box) isSignUp(articleWords float32) bool {
-	const longest = 100 // words
-	return b.all.signUps > 0 && b.all.controls > 1 && b.all.words < min(longest, articleWords/2)
+const longestSignUp = 100 // words
+
+// isSignUp recognises a field and its button with a few words. Within an article, those must not be much of what it says.
+func (b *box) isSignUp(mostWords float32) bool {
+	return b.all.signUps > 0 && b.all.controls > 1 && b.all.words < mostWords
 }
 
-// isCommentThread recognises dated posts with a form to add one, on a page that calls itself an article.
+// isCommentThread recognises dated posts with a form to add one, on a page that calls or marks itself an article.
 func (f *Features) isCommentThread(i int32, a article) bool {
 	const shortestArticle = 100 // words; a forum has fewer above its first post
 	all := &f.boxes[i].all
-	return f.kind&(isArticle|isThread) == isArticle && a.opening > shortestArticle && i > a.first &&
-		all.signUps > 0 && f.series[i].datedWords > 0.7*all.words
+	followsArticle := a.endsBefore(i) || f.kind&isArticle != 0 && a.opening > shortestArticle && i > a.first
+	return followsArticle && f.kind&isThread == 0 && all.signUps > 0 && f.series[i].datedWords > 0.7*all.words
 }
 
 // isTeaserList reports whether a box is a list of teasers that the page is not there for. Unless the page calls

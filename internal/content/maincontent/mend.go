@@ -66,12 +66,17 @@ func holdsFootnotes(n *html.Node) bool {
 
 // isReferences recognises a numbered list of links to other sites in an article, alone or under its heading.
 func (f *Features) isReferences(i int32) bool {
-	b, list := &f.boxes[i], i
-	if i+2 < b.end && f.boxes[i+1].level > 0 && f.boxes[i+2].end == b.end {
-		list = i + 2
-	}
-	return f.boxes[list].citations && b.within&(inMain|inArticle) != 0 && b.within&(inNav|inAside|inFurniture) == 0 &&
+	b := &f.boxes[i]
+	return f.boxes[f.underHeading(i)].citations && b.within&(inMain|inArticle) != 0 && b.within&(inNav|inAside|inFurniture) == 0 &&
 		b.all.images+b.all.shares+b.all.controls == 0
+}
+
+// underHeading returns the one box that i holds besides its heading, or else i.
+func (o *Outline) underHeading(i int32) int32 {
+	if end := o.boxes[i].end; i+2 < end && o.boxes[i+1].level > 0 && o.boxes[i+2].end == end {
+		return i + 2
+	}
+	return i
 }
 
 // citesOtherSites reports whether the first links in n lead to several hosts, as references do. Teasers lead to their own.

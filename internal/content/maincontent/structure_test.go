@@ -76,6 +76,26 @@ func TestClutterIsKnownByItsShape(t *testing.T) {
 	}
 }
 
+func TestAShortPostLosesItsCommentsAndTheirForm(t *testing.T) {
+	post := `<article><h1>KEEP TITLE</h1><p>KEEP TEXT</article>`
+	comment := `<div><div><img src=#.png><b>STRAY #</b> <time>3.4.2021 14:05</time></div><p>STRAY # TEXT</p><a href=?r=#>STRAY</a></div>`
+	form := `<div><h2>STRAY</h2><form><p>STRAY TEXT<p>STRAY <textarea name=t></textarea><p>STRAY <input type=email></form></div>`
+	for _, comments := range []int{0, 1, 8} {
+		t.Run(fmt.Sprint(comments), func(t *testing.T) {
+			inEachLanguage(t, menu+`<main>`+post+`<div>`+strings.Repeat(comment, comments)+form+`</div></main>`+menu)
+		})
+	}
+}
+
+func TestAShortPageKeepsTheTextBesideItsForm(t *testing.T) {
+	inEachLanguage(t, menu+`<main><article><h1>KEEP TITLE</h1><p>KEEP TEXT</article><div><p>KEEP TEXT TEXT</p><form><input type=email><input></form></div></main>`+menu)
+}
+
+func TestTheFirstOfASeriesOfPostsIsNotTheArticle(t *testing.T) {
+	post := `<article><h1>KEEP # TITLE</h1><p>KEEP # TEXT TEXT TEXT <time>3.4.2021</time></article>`
+	inEachLanguage(t, menu+`<main><div>`+post+post+`</div><div>`+strings.Repeat(post, 4)+`<form><input type=email><input></form></div></main>`+menu)
+}
+
 func TestAListingKeepsItsTeasers(t *testing.T) {
 	inEachLanguage(t, menu+`<main><h1>KEEP TITLE</h1>`+
 		strings.Repeat(`<div><a href=/a#><img src=#.jpg></a><h2><a href=/a#>KEEP # TITLE</a></h2><p>KEEP # TEXT</div>`, 12)+`</main>`+menu)
