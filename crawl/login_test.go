@@ -228,6 +228,36 @@ func TestLoginOutlastsASessionThatLeavesNoSign(t *testing.T) {
 	})
 }
 
+// As WordPress does, the site gives a stranger a shorter page, with no link to sign in.
+func TestPageThatLacksTheLinkToSignOut(t *testing.T) {
+	for _, workers := range []int{1, 8} {
+		inWeb(t, func(t *testing.T, w *web) {
+			newClub(w, 40, 15, page("public part"))
+			o := w.crawl(crawl.Config{Login: ann, Concurrency: workers, Throttle: fixed(0, workers)}, "a.test/")
+			equal(t, "private pages", o.titled("doc"), 40)
+		})
+	}
+	t.Run("with a cookie that has expired since", func(t *testing.T) {
+		inWeb(t, func(t *testing.T, w *web) {
+			cfg := crawl.Config{State: t.TempDir(), Refresh: true, Cookies: []*http.Cookie{{Domain: "a.test", Name: "sid", Value: "1"}}}
+			w.on("a.test/", page("all", "/logout"), page("public part"))
+			w.crawl(cfg, "a.test/")
+			o := w.crawl(cfg, "a.test/")
+			equal(t, "result", o.records["a.test/"].Result, crawl.SignedOut)
+		})
+	})
+	t.Run("by the site's habit", func(t *testing.T) {
+		inWeb(t, func(t *testing.T, w *web) {
+			newClub(w, 0, 1000, nil)
+			w.on("a.test/", page("home", append(numbered("/plain/%d", 30), "/logout")...))
+			w.on("a.test", page("plain"))
+			equal(t, "pages", w.crawl(crawl.Config{Login: ann, Concurrency: 1}, "a.test/").titled("plain"), 30)
+			w.wantAsked("a.test/", 3) // after signing in, as a page, and once as the witness
+			w.wantAsked("a.test/session", 1)
+		})
+	})
+}
+
 func TestQuietEndsOfASession(t *testing.T) {
 	signOut := `<a href=/exit>Sign out</a>`
 	for name, c := range map[string]struct {

@@ -127,7 +127,7 @@ func (g *Guard) Check(t *task.Task, a *task.Answer, next task.Next) task.Next {
 	if g.ShowsForm(t, t.URL, page) && (t.Hops > 0 || a.Status != http.StatusOK || !g.hasWitness(t) || g.sessionEnded(t, a)) {
 		return task.EndAs(result.SignedOut, result.ErrSignedOut)
 	}
-	doubted := g.Keeper.SignedInAt([]byte(t.URL)) && g.weigh(t, a, page)
+	offer, doubted := g.weigh(t, a, page)
 	if doubted && g.sessionEnded(t, a) {
 		if again, ok := g.renew(t, true); ok {
 			return again
@@ -142,14 +142,17 @@ func (g *Guard) Check(t *task.Task, a *task.Answer, next task.Next) task.Next {
 			g.fruitless = 0
 		}
 		if s := g.domainOf(t.URL); doubted && s.checks > 0 {
-			s.falseAlarms++
+			s.falseAlarms[offer]++
 		}
 	}
 	return next
 }
 
 // weigh learns what an answer says of the session, and reports whether it is to be doubted.
-func (g *Guard) weigh(t *task.Task, a *task.Answer, page []byte) (doubted bool) {
+func (g *Guard) weigh(t *task.Task, a *task.Answer, page []byte) (_ offer, doubted bool) {
+	if !g.Keeper.SignedInAt([]byte(t.URL)) {
+		return neither, false
+	}
 	offer := offerOf(page)
 	if a.Status == http.StatusOK {
 		g.noteServed(t, offer)
@@ -157,7 +160,7 @@ func (g *Guard) weigh(t *task.Task, a *task.Answer, page []byte) (doubted bool) 
 	if a.Status == http.StatusOK || a.Status == http.StatusNotModified {
 		g.compare(t, a, page)
 	}
-	return g.doubts(t, a.Status, offer)
+	return offer, g.doubts(t, a.Status, page, offer)
 }
 
 // ShowsForm reports whether t has been given a sign-in form in place of its page. at is where

@@ -11,6 +11,9 @@ import (
 // maxFalseAlarms is how many pages may offer to sign in during a live session before that is taken for the site's habit.
 const maxFalseAlarms = 5
 
+// linksPerFalseAlarm is how many pages with a link to sign out earn one more false alarm for a page that offers nothing.
+const linksPerFalseAlarm = 16
+
 const mayBeDeleted = " was private and is now hidden, so the run counts as signed out; if the site has deleted all its private pages, use a new state"
 
 // A witness is a page that was served in a session, and is requested again to test it.
@@ -48,8 +51,9 @@ type domain struct {
 	settled     int            // the number of the last that has ended
 	found       testimony      // by that one
 	byEarlier   bool           // its witness was from before this session, which may never have begun
-	falseAlarms int
+	falseAlarms [toSignOut]int // by what the page offered
 
+	signOutLinks  int // pages that have had one
 	failedSamples int
 }
 
@@ -96,10 +100,22 @@ func (g *Guard) noteServed(t *task.Task, offer offer) {
 }
 
 // doubts reports whether an answer may be the one that a stranger gets.
-func (g *Guard) doubts(t *task.Task, status int, offer offer) bool {
+func (g *Guard) doubts(t *task.Task, status int, page []byte, offer offer) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	is := offer != toSignOut && hides(status) || offer == toSignIn && g.domainOf(t.URL).falseAlarms < maxFalseAlarms
+	s := g.domainOf(t.URL)
+	earlier, isPrivate := g.Keeper.Witness(t.URL)
+	// Some sites show a stranger no way in, so the only sign is that the way out has gone.
+	lostLink := status == http.StatusOK && len(page) > 0 && (s.signOut != "" || earlier == t.URL && !isPrivate)
+	var is bool
+	switch offer {
+	case toSignOut:
+		s.signOutLinks++
+	case toSignIn:
+		is = hides(status) || s.falseAlarms[offer] < maxFalseAlarms
+	case neither:
+		is = hides(status) || lostLink && s.falseAlarms[offer] <= s.signOutLinks/linksPerFalseAlarm
+	}
 	g.doubted, g.tried = g.doubted || is, g.tried || t.Start || status < http.StatusBadRequest
 	return is
 }
