@@ -9,6 +9,7 @@ import (
 type belief struct {
 	guesses []guess // one for each of the first servers, and a last for one that never queues
 	unsure  float64 // the variance of each guess's baseline
+	spread  float64 // the variance of log latency that the weights allow for
 }
 
 type guess struct {
@@ -20,6 +21,7 @@ type guess struct {
 func newBelief(most float64) belief {
 	all := servers()
 	b := belief{guesses: make([]guess, 1+sort.Search(len(all), func(i int) bool { return all[i].room > roomStep*most }))}
+	b.spread = priorSpread
 	b.forget(1)
 	b.loseTrack()
 	return b
@@ -34,10 +36,10 @@ func (b *belief) noQueue() *guess { return &b.guesses[len(b.guesses)-1] }
 func (b *belief) forget(share float64) {
 	total := 0.0
 	for _, s := range b.queueing() {
-		total += s.odds
+		total += s.odds * s.suits(b.spread)
 	}
 	for i, s := range b.queueing() {
-		b.guesses[i].blend((1-noQueuePrior)*s.odds/total, share)
+		b.guesses[i].blend((1-noQueuePrior)*s.odds*s.suits(b.spread)/total, share)
 	}
 	b.noQueue().blend(noQueuePrior, share)
 }
@@ -73,6 +75,7 @@ func (b *belief) loseTrack() { b.unsure = 100 }
 
 // weigh applies Bayes' rule to the weights, and a Kalman filter to the baselines.
 func (b *belief) weigh(r *reading) {
+	b.allowFor(r.usualSpread)
 	queueing, unsure, sum := b.queueing(), b.unsure+drift*drift+r.unlike, 0.0
 	for i := range b.guesses {
 		g, rise, spread := &b.guesses[i], 0.0, 0.0
@@ -91,6 +94,18 @@ func (b *belief) weigh(r *reading) {
 		sum += float64(g.weight) * gain * noise
 	}
 	b.unsure = sum / b.normalize()
+}
+
+// allowFor shifts weight, among the servers that queue, to those that suit a spread. It is
+// one fact however often it is measured, so it takes the place of the last spread.
+func (b *belief) allowFor(spread float64) {
+	queueing, total := b.queueing(), float32(tiny)
+	for i := range queueing {
+		b.guesses[i].weight *= float32(queueing[i].suits(spread) / queueing[i].suits(b.spread))
+		total += b.guesses[i].weight
+	}
+	b.spread = spread
+	b.noQueue().weight *= total / max(1-b.noQueue().weight, tiny)
 }
 
 // spreadOdds is the likelihood of a burst's spread. It is the F distribution's, whose tail allows for a heavy page.

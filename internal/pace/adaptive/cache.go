@@ -15,8 +15,8 @@ type cache struct {
 
 func (c *cache) add(s *sample) {
 	c.hits.count = max(c.hits.count, 1) // as if after a miss, so that one hit does not prove a rule
-	if c.hits.tally(s.cached, cacheMemory); s.cached {
-		c.latency.add(c.latency.bound(s.latency), 1, cacheMemory)
+	if c.hits.tally(s.cached, cacheSpan); s.cached {
+		c.latency.add(c.latency.bound(s.latency), 1, cacheSpan)
 	}
 }
 
@@ -30,21 +30,21 @@ func (c *cache) overlaps(s *sample) bool {
 // suspects reports whether an answer that is no marked hit looks like one: unmarked, or stale.
 // Such an answer is no evidence that there is no queue, but it still counts as load.
 func (c *cache) suspects(latency float64) bool {
-	const floorCreep, memory = 1.002, 64 // the floor follows a server that has moved
+	const floorCreep, span = 1.002, 64 // the floor follows a server that has moved
 	if c.floor *= floorCreep; c.floor == 0 || latency < c.floor {
 		c.floor = latency
 	}
 	near := latency < nearFloor*c.floor+wobble/2
-	c.near.tally(near, memory)
-	c.plain.add(latency, 1, memory)
-	c.squared.add(latency*latency, 1, memory)
+	c.near.tally(near, span)
+	c.plain.add(latency, 1, span)
+	c.squared.add(latency*latency, 1, span)
 	return near && c.near.value > commonHits && hitSpeedup*max(latency, wobble) < c.squared.value/c.plain.value
 }
 
 // misses is the share of requests that reach the origin.
 func (c *cache) misses() float64 { return max(1-c.hits.value, tiny) }
 
-func (c *cache) answersAll() bool { return c.misses()*cacheMemory < 1 }
+func (c *cache) answersAll() bool { return c.misses()*cacheSpan < 1 }
 
 // dilution is the number of requests in flight for each one that is at the origin.
 func (c *cache) dilution(missLatency float64) float64 {

@@ -21,18 +21,18 @@ type gauge struct {
 // A mean is a running mean that forgets what came long before.
 type mean struct{ value, count float64 }
 
-func (m *mean) add(x, count, memory float64) {
-	m.count = min(m.count+count, memory)
+func (m *mean) add(x, count, span float64) {
+	m.count = min(m.count+count, span)
 	m.value += (x - m.value) * min(count/m.count, 1)
 }
 
 // tally makes it the share of times that something has been so.
-func (m *mean) tally(so bool, memory float64) {
+func (m *mean) tally(so bool, span float64) {
 	x := tiny // a mean that sinks to zero passes through numbers that a CPU is very slow at
 	if so {
 		x = 1
 	}
-	m.add(x, 1, memory)
+	m.add(x, 1, span)
 }
 
 // bound keeps an answer that may have been stuck from counting for too much.

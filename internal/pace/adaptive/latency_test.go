@@ -56,7 +56,7 @@ func (c trial) sorted(t *testing.T, seeds uint64) (rates, harms []float64) {
 	return rates, harms
 }
 
-func judge(t *testing.T, trials map[string]trial) {
+func holds(t *testing.T, trials map[string]trial) {
 	t.Helper()
 	for name, c := range trials {
 		t.Run(name, func(t *testing.T) {
@@ -79,11 +79,11 @@ var (
 )
 
 func TestItLeavesRoomForAVisitor(t *testing.T) {
-	judge(t, map[string]trial{
+	holds(t, map[string]trial{
 		"one core":          {behavior: oneCore, rate: 4},
 		"its first seconds": {behavior: oneCore, to: 15 * sec, rate: 3.5, harm: 1.3},
 		"with nobody there": {behavior: behavior{Cores: 1, Latency: 100 * ms, Noise: 0.2}, to: 2 * time.Minute, rate: 1.4},
-		"far away":          {behavior: behavior{Cores: 1, Latency: 40 * ms, Noise: 0.2, Network: 200 * ms}, to: 3 * time.Minute, rate: 2.7},
+		"far away":          {behavior: behavior{Cores: 1, Latency: 40 * ms, Noise: 0.2, Network: 200 * ms}, to: 3 * time.Minute, rate: 3},
 		"two cores":         {behavior: twoCores, rate: 4},
 		"one worker":        {behavior: behavior{Workers: 1, Latency: 100 * ms, Noise: 0.3}, rate: 3},
 		"four workers":      {behavior: behavior{Workers: 4, Latency: 100 * ms, Noise: 0.3, Network: 30 * ms}, rate: 24},
@@ -91,17 +91,26 @@ func TestItLeavesRoomForAVisitor(t *testing.T) {
 	})
 }
 
-// The median is about 6.5 a second.
+// The median is about 8 a second.
 func TestAnUnluckyProbeIsSoonMadeGood(t *testing.T) {
 	const seeds = 200
 	rates, _ := trial{behavior: twoCores}.sorted(t, seeds)
-	if tenth := rates[seeds/10]; tenth < 4.2 {
+	if tenth := rates[seeds/10]; tenth < 5.2 {
+		t.Errorf("one run in ten is under %.2f/s", tenth)
+	}
+}
+
+// The cap gives 19 a second. Noise makes a few crawls begin slowly, where their probes are too small to show the error.
+func TestLastingDoubtEndsInABoldProbe(t *testing.T) {
+	const seeds = 200
+	rates, _ := trial{behavior: behavior{Latency: 400 * ms, Noise: 1}, from: 2 * time.Minute, to: 3 * time.Minute}.sorted(t, seeds)
+	if tenth := rates[seeds/10]; tenth < 6.5 {
 		t.Errorf("one run in ten is under %.2f/s", tenth)
 	}
 }
 
 func TestAServerThatNeverQueuesGetsTheCap(t *testing.T) {
-	judge(t, map[string]trial{
+	holds(t, map[string]trial{
 		"steady":        {behavior: roomy, rate: 72},
 		"noisy":         {behavior: behavior{Latency: 100 * ms, Noise: 0.9}, rate: 64},
 		"heavy pages":   {behavior: behavior{Latency: 100 * ms, Noise: 0.5, HeavyPages: 0.05, Network: 30 * ms}, rate: 34},
@@ -119,7 +128,7 @@ func TestAServerThatNeverQueuesGetsTheCap(t *testing.T) {
 
 func TestItIsNotMisledIntoHarm(t *testing.T) {
 	const long = 3 * time.Minute
-	judge(t, map[string]trial{
+	holds(t, map[string]trial{
 		"by cache hits":     {behavior: behavior{Cores: 1, Latency: 160 * ms, Noise: 0.25, Network: 25 * ms, CacheHits: 0.75}, to: long, rate: 2},
 		"by hidden hits":    {behavior: behavior{Cores: 1, Latency: 160 * ms, Noise: 0.25, Network: 25 * ms, CacheHits: 0.75, HiddenCache: true}, to: long, rate: 2, harm: 1.45},
 		"by a local cache":  {behavior: behavior{Cores: 1, Latency: 30 * ms, Noise: 0.2, CacheHits: 0.85}, to: 20 * sec, rate: 15},
@@ -130,7 +139,7 @@ func TestItIsNotMisledIntoHarm(t *testing.T) {
 		"by them, for long": {behavior: behavior{Cores: 2, Latency: 2 * sec, Noise: 0.7, Visitors: 0.3}, to: 20 * time.Minute, rate: 0.05},
 		"by its own queue":  {behavior: behavior{Workers: 2, Latency: 3500 * ms, Noise: 0.6, Visitors: 0.15}, from: 3 * time.Minute, to: 10 * time.Minute, rate: 0.04},
 		"by busy workers":   {behavior: behavior{Workers: 8, Latency: 100 * ms, Noise: 0.3, Visitors: 50}, to: long, rate: 10},
-		"by its own start":  {behavior: behavior{Cores: 1, Latency: 100 * ms, Noise: 0.3, Network: 30 * ms}, to: 20 * sec, rate: 1, harm: 1.3},
+		"by its own start":  {behavior: behavior{Cores: 1, Latency: 100 * ms, Noise: 0.3, Network: 30 * ms}, to: 20 * sec, rate: 1.3, harm: 1.3},
 		"by an hour of it":  {behavior: behavior{Cores: 2, Latency: sec, Noise: 0.3}, from: 50 * time.Minute, to: time.Hour, rate: 0.5},
 	})
 }
@@ -138,8 +147,8 @@ func TestItIsNotMisledIntoHarm(t *testing.T) {
 func TestItFollowsAServerThatChanges(t *testing.T) {
 	large, small, visited := behavior{Workers: 8, Latency: 100 * ms, Noise: 0.3}, behavior{Workers: 1, Latency: 100 * ms, Noise: 0.3}, roomy
 	visited.Workers, visited.Visitors = 8, 50
-	judge(t, map[string]trial{
-		"it shrinks":           {behavior: large, then: at(20*sec, small), from: 28 * sec, to: 45 * sec, rate: 2.3},
+	holds(t, map[string]trial{
+		"it shrinks":           {behavior: large, then: at(20*sec, small), from: 28 * sec, to: 45 * sec, rate: 2.5},
 		"it grows":             {behavior: small, then: at(time.Minute, large), from: 170 * sec, to: 3 * time.Minute, rate: 50},
 		"visitors come":        {behavior: large, then: at(20*sec, visited), from: 30 * sec, to: time.Minute, rate: 10},
 		"visitors leave":       {behavior: visited, then: at(time.Minute, large), from: 150 * sec, to: 160 * sec, rate: 50},
@@ -160,7 +169,7 @@ func TestLikePagesAreComparedWithLike(t *testing.T) {
 }
 
 func TestASiteThatIsAllCachedGetsTheCap(t *testing.T) {
-	judge(t, map[string]trial{
+	holds(t, map[string]trial{
 		"in seconds": {behavior: behavior{Cores: 1, Latency: 100 * ms, Network: 50 * ms, CacheHits: 1}, from: 3 * sec, to: 10 * sec, rate: 145},
 	})
 }
@@ -187,7 +196,7 @@ func TestALinkGetsTheFewestRequestsThatFillIt(t *testing.T) {
 }
 
 func TestAQuickServerGetsTheCapAtOnce(t *testing.T) {
-	judge(t, map[string]trial{
+	holds(t, map[string]trial{
 		"though it has one core": {behavior: behavior{Cores: 1, Latency: 2 * ms, Noise: 0.3}, to: 2 * sec, rate: 350, harm: 9},
 	})
 }
@@ -195,7 +204,7 @@ func TestAQuickServerGetsTheCapAtOnce(t *testing.T) {
 // Fifty callers who never wait would make 11.6 calls a second, or 5 of ten seconds.
 func TestSlowCalls(t *testing.T) {
 	model := behavior{Latency: 4300 * ms, Noise: 1}
-	judge(t, map[string]trial{
+	holds(t, map[string]trial{
 		"with nothing set": {behavior: model, settings: autothrottle.Settings{MaxConcurrency: 50}, to: 2 * time.Minute, rate: 5.8},
 		"of ten seconds":   {behavior: behavior{Latency: 10 * sec, Noise: 0.6}, settings: autothrottle.Settings{MaxConcurrency: 50}, to: 2 * time.Minute, rate: 2.4},
 		"told what they are": {

@@ -42,14 +42,14 @@ func (l *link) add(b body, latency float64) {
 	if sum.count < max(leastBodies, 2*b.inFlight) {
 		return
 	}
-	if most := l.judge(sum.inFlight/sum.count, sum.bytes/sum.count, sum.took/sum.count, latency); most != l.most {
+	if most := l.bound(sum.inFlight/sum.count, sum.bytes/sum.count, sum.took/sum.count, latency); most != l.most {
 		l.most, l.mostAt = most, b.at
 	}
 	sum.count, sum.bytes, sum.took, sum.inFlight = 0, 0, 0, 0
 }
 
-// judge takes the means of a batch of bodies, and returns the new bound.
-func (l *link) judge(inFlight, size, took, latency float64) int {
+// bound takes the means of a batch of bodies, and returns the new bound.
+func (l *link) bound(inFlight, size, took, latency float64) int {
 	speed, perByte, before := inFlight*size/(latency+took), took/size, l.cutSpeed
 	if l.cutSpeed = 0; size < smallBody || took < wobble {
 		return 0

@@ -24,10 +24,10 @@ var kinds = [...]kind{
 	{work: 0.25, odds: 0.5},
 	{work: 0.95, inTurn: true, odds: 2},
 	{work: 0.7, inTurn: true, odds: 3},
-	{work: 0.85, busyRoom: 1, odds: 3},
-	{work: 0.85, busyRoom: 2.2, inTurn: true, odds: 12},
-	{odds: 12},
-	{inTurn: true, odds: 5},
+	{work: 0.85, busyRoom: 1, odds: 2},
+	{work: 0.85, busyRoom: 2.2, inTurn: true, odds: 8},
+	{odds: 10},
+	{inTurn: true, odds: 7},
 }
 
 // A server is a kind with a room.
@@ -79,6 +79,20 @@ func (k kind) with(room float64) server {
 // isMetered is true of a rate limiter that delays requests, and does not refuse them. It gives
 // itself away by spacing them further apart than a lone one takes. Its queue holds up no visitor.
 func (s *server) isMetered() bool { return s.work > 1 }
+
+// suits is the likelihood of a variance in log latency. Distance is steady, so only a server with
+// much work can vary much; and visitors come at random, so a busy one cannot be steady.
+func (s *server) suits(spread float64) float64 {
+	work := s.work
+	if s.isMetered() {
+		work = meteredWork
+	}
+	odds := 1 / (1 + square(spread/(mostWorkSpread*square(work))))
+	if s.busyRoom > 0 {
+		odds /= 1 + square(leastBusySpread/spread)
+	}
+	return odds + unsuited
+}
 
 // stretch is s(n): how much longer work takes among n requests. The max in it is
 // smoothed to an 8-norm or, on a server with many visitors, a 2-norm.

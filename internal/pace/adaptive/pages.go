@@ -80,7 +80,7 @@ func (p *pages) find(path string) int {
 }
 
 func (k *pageKind) add(latency float64) {
-	k.count = min(k.count+1, kindMemory)
+	k.count = min(k.count+1, kindSpan)
 	k.log += (float32(math.Log(latency)) - k.log) / k.count
 }
 

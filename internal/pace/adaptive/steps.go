@@ -48,6 +48,9 @@ func (w *window) isOver(s *spell, now float64) bool {
 
 // hope is the highest load that is worth a try.
 func (w *window) hope(b *belief) float64 {
+	if w.schedule.bold {
+		return w.allowed(b, doubtOdds)
+	}
 	_, standing := w.stage()
 	return w.allowed(b, climbOdds+(slowClimbOdds-climbOdds)*w.slowness()*(1-standing))
 }
@@ -62,7 +65,7 @@ func (w *window) next(s *spell, inFlight int, limited bool) (step, float64) {
 	case s.latency() <= wobble:
 		w.quick = true
 	case w.quick && s.step == dipping && s.latency() > 2*wobble:
-		w.quick, w.size, w.schedule = false, 1, schedule{due: 1}
+		w.quick, w.size, w.schedule = false, 1, schedule{due: 1, doubtSince: w.now}
 	}
 	switch {
 	case s.step == resuming:
@@ -141,6 +144,10 @@ func (w *window) afterCruising(s *spell, limited bool) (step, float64) {
 	if plan.surprised {
 		share, w.gauge.calm.count = surpriseForgetting, 0
 	}
+	doubtful := !plan.surprised && w.isInDoubt()
+	if plan.bold = doubtful && w.now-plan.doubtSince > longestDoubt; plan.bold || !doubtful {
+		plan.doubtSince = w.now
+	}
 	plan.cruised, plan.due, plan.surprised = 0, min(plan.due*cruiseGrowth, longestCruise), false
 	if w.quick {
 		return dipping, 1
@@ -209,6 +216,8 @@ func (w *window) afterPressing(s *spell) (step, float64) {
 // A schedule says when the next probe is wanted.
 type schedule struct {
 	cruised, due float64 // spells since the last one, and until the next
+	doubtSince   float64 // when a probe last began without doubt, or was bold
+	bold         bool    // the latest one may climb to any room that has a fair chance
 	size         float64 // the load when it last changed much
 	usual        mean    // the log latency while cruising at that size
 	surprised    bool    // the latency has moved away from usual

@@ -14,16 +14,16 @@ type stream struct {
 // addHeader takes what a probe has added to one answer's latency.
 func (s *stream) addHeader(at, added float64) {
 	s.probedAt = at
-	s.headers.add(added, 1, streamMemory)
+	s.headers.add(added, 1, streamSpan)
 }
 
 // addBody takes a body from the origin.
 func (s *stream) addBody(b body) {
 	const rounding = 1e-6
 	if b.at-b.took > s.probedAt+rounding {
-		s.calm.add(s.calm.bound(b.took), 1, streamMemory)
+		s.calm.add(s.calm.bound(b.took), 1, streamSpan)
 	} else {
-		s.bodies.add(s.calm.bound(b.took)-s.calm.value, 1, streamMemory)
+		s.bodies.add(s.calm.bound(b.took)-s.calm.value, 1, streamSpan)
 	}
 }
 

@@ -46,6 +46,7 @@ func (w *window) open(first step, now, load, gap float64) {
 	load = min(max(load, 1), w.cap)
 	w.size, w.reach, w.gap, w.ceiling, w.schedule = load, load, gap, ceiling{load: w.cap}, schedule{due: 1}
 	w.debt = debt{repaidAt: max(now, clockStart)}
+	w.schedule.doubtSince = w.debt.repaidAt
 	w.gauge.restart(spell{step: first, load: load, since: now})
 }
 

@@ -225,3 +225,31 @@ func TestWorkInTheBodyCountsAsLoad(t *testing.T) {
 		}
 	}
 }
+
+func TestTheSpreadOfLatencyHintsAtTheKindOfServer(t *testing.T) {
+	shares := func(spreads ...float64) (busy, far, noQueue float64) {
+		b := newBelief(8)
+		for _, spread := range spreads {
+			b.weigh(&reading{load: 1, variance: 1, usualSpread: spread})
+		}
+		for i, s := range b.queueing() {
+			if s.busyRoom > 0 {
+				busy += float64(b.guesses[i].weight)
+			} else if s.work < 0.3 {
+				far += float64(b.guesses[i].weight)
+			}
+		}
+		return busy, far, float64(b.noQueue().weight)
+	}
+	steadyBusy, steadyFar, steadyNoQueue := shares(0.01)
+	noisyBusy, noisyFar, noisyNoQueue := shares(0.6)
+	if steadyBusy > noisyBusy/3 || noisyFar > steadyFar/3 {
+		t.Errorf("busy: %.3f if steady, %.3f if noisy; far away: %.3f and %.3f", steadyBusy, noisyBusy, steadyFar, noisyFar)
+	}
+	if math.Abs(steadyNoQueue-noisyNoQueue) > 0.01 {
+		t.Errorf("no queue: %.3f if steady, %.3f if noisy", steadyNoQueue, noisyNoQueue)
+	}
+	if again, _, _ := shares(0.01, 0.6, 0.6, 0.6); math.Abs(again/noisyBusy-1) > 0.1 {
+		t.Errorf("busy: %.3f after one reading of a spread, and %.3f after three", noisyBusy, again)
+	}
+}
