@@ -90,7 +90,7 @@ func (c *Crawler) Run(ctx context.Context) (Summary, error) {
 
 // Progress may be called from any goroutine, callbacks included, before, during and after Run.
 func (c *Crawler) Progress() Progress {
-	p := Progress{Summary: Summary(c.tally.Summary())}
+	p := Progress{Summary: Summary(c.tally.Summary()), Rendering: int(c.tally.Rendering.Load())}
 	if pass := c.pass.Load(); pass != nil {
 		p.Pass = *pass
 	}

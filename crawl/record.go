@@ -186,9 +186,10 @@ const (
 // Progress is a running crawl at one moment.
 type Progress struct {
 	Summary
-	Pass     Pass // from the call of Resume on
-	InFlight int
-	Hosts    []HostProgress // the slots that have work, in no order
+	Pass      Pass // from the call of Resume on
+	InFlight  int
+	Rendering int            // pages that are with the Renderer
+	Hosts     []HostProgress // the slots that have work, in no order
 }
 
 // A Pass is the first crawl or one refresh, however many runs it takes.

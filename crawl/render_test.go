@@ -210,6 +210,18 @@ func TestPagesAreNotFetchedFarAheadOfTheBrowser(t *testing.T) {
 	})
 }
 
+func TestProgressCountsPagesWithTheRenderer(t *testing.T) {
+	inWeb(t, func(t *testing.T, w *web) {
+		w.on("a.test/", html(shell))
+		crawler, _ := crawl.New(crawl.Config{Start: []string{"http://a.test/"}, Network: w.network(), Renderer: slowRenderer{}})
+		during := make(chan int)
+		time.AfterFunc(30*time.Second, func() { during <- crawler.Progress().Rendering })
+		_, _ = crawler.Run(t.Context())
+		equal(t, "during", <-during, 1)
+		equal(t, "after", crawler.Progress().Rendering, 0)
+	})
+}
+
 type failingRenderer struct{ error }
 
 func (r failingRenderer) Render(context.Context, *crawl.Document) (crawl.Rendering, error) {

@@ -117,3 +117,11 @@ func TestSummarySaysWhatWasCutOff(t *testing.T) {
 		t.Errorf("got:\n%s\nwant:\n%s", got, want)
 	}
 }
+
+func TestTotalsCountPagesInTheBrowser(t *testing.T) {
+	var v view
+	v.Rendering = 2
+	if got := v.totals(); !strings.Contains(got, "0 in flight, 2 in the browser") {
+		t.Error(got)
+	}
+}

@@ -10,8 +10,12 @@ import (
 )
 
 func (v view) totals() string {
-	return fmt.Sprintf("%s  %s done, %s broken, %s queued, %d in flight, %s/s, %s",
-		v.Elapsed.Round(time.Second), Count(v.Records), Count(v.Results[crawl.Broken]), Count(v.Queued), v.InFlight,
+	busy := fmt.Sprint(v.InFlight, " in flight")
+	if v.Rendering > 0 { // a long scroll makes no request, and would look like a hang
+		busy += fmt.Sprintf(", %d in the browser", v.Rendering)
+	}
+	return fmt.Sprintf("%s  %s done, %s broken, %s queued, %s, %s/s, %s",
+		v.Elapsed.Round(time.Second), Count(v.Records), Count(v.Results[crawl.Broken]), Count(v.Queued), busy,
 		rate(v.rate), humanize.Bytes(uint64(v.Bytes)))
 }
 

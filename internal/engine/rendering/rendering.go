@@ -148,7 +148,9 @@ func (b *Browser) Render(t *task.Task, header http.Header, body []byte, isUTF8 b
 	}
 	b.kept.keep(forRoute, t.URL, header, doc.Body)
 	t.Rendered = true
+	b.Tally.Rendering.Add(1)
 	b.Scheduler.StandAside(t, func() { rendered, err = b.Renderer.Render(b.Ctx, doc) })
+	b.Tally.Rendering.Add(-1)
 	switch {
 	case b.Fail(err):
 		return Rendering{}, err

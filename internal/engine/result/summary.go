@@ -3,6 +3,7 @@ package result
 import (
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -58,6 +59,8 @@ type Notice string
 
 // A Tally builds the Summary. It is safe for concurrent use, and its zero value is empty.
 type Tally struct {
+	Rendering atomic.Int32 // pages that are with the Renderer now
+
 	mu    sync.Mutex
 	began time.Time
 	sum   Summary

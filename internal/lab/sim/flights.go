@@ -25,8 +25,8 @@ type flight struct {
 }
 
 // setReply turns what the server did into what the client will see.
-func (f *flight) setReply(reply throttletest.Reply, overhead, timeout time.Duration) {
-	reply.Latency = max(reply.Latency+overhead, MinLatency)
+func (f *flight) setReply(reply throttletest.Reply, timeout time.Duration) {
+	reply.Latency = max(reply.Latency, MinLatency)
 	f.err, f.cutShort, f.reading = nil, false, false
 	switch {
 	case reply.Status == throttletest.Hang || reply.Latency >= timeout:

@@ -57,8 +57,6 @@ type Config struct {
 	// Retries is how often a page is asked for again after a failure that may
 	// pass. Refusals do not count.
 	Retries int
-	// Overhead is added to every latency, for the client's own processing.
-	Overhead time.Duration
 	// MaxRequests, unless zero, bounds the work of a run.
 	MaxRequests int
 	// Seed fixes the jitter. Each server has a seed of its own.
@@ -187,7 +185,7 @@ func (r *run) send(grant *schedule.Grant) {
 		tries.Retries = r.Retries
 	}
 	f.permit.Track(tries)
-	f.setReply(h.result.server.Serve(r.now, f.page.path), r.Overhead, r.Timeout)
+	f.setReply(h.result.server.Serve(r.now, f.page.path), r.Timeout)
 	r.flights.push(r.now+f.reply.Latency, f)
 	r.offer(h)
 }
@@ -202,7 +200,7 @@ func (r *run) land(f *flight) {
 	}
 	if more := h.result.server.Overrun(r.now, &f.reply); more > 0 { // later requests shared its core
 		before := f.reply.Latency - more
-		f.setReply(f.reply, 0, r.Timeout)
+		f.setReply(f.reply, r.Timeout)
 		r.flights.push(r.now+f.reply.Latency-before, f)
 		return
 	}

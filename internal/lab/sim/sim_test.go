@@ -63,7 +63,7 @@ func TestThePolicySeesEachKindOfEnding(t *testing.T) {
 		latency time.Duration
 	}
 	var got []seen
-	c := Config{Throttle: fixed(0, 1), Timeout: time.Second, Retries: 1, Overhead: ms, Hosts: []Host{{Server: server{
+	c := Config{Throttle: fixed(0, 1), Timeout: time.Second, Retries: 1, Hosts: []Host{{Server: server{
 		Site: throttletest.Site{Pages: 4},
 		Script: []throttletest.Step{
 			{Status: throttletest.Reset, Latency: 5 * ms}, {Status: 429}, {Latency: 10 * ms},
@@ -74,9 +74,9 @@ func TestThePolicySeesEachKindOfEnding(t *testing.T) {
 	c.Throttle.OnDecision = func(d autothrottle.Decision) { got = append(got, seen{d.Path, d.Status, d.Err, d.Latency}) }
 	total := mustRun(t, c).Total()
 	want := []seen{
-		{"/", 0, syscall.ECONNRESET, 6 * ms}, {"/", 429, nil, ms}, {"/", 200, nil, 11 * ms},
-		{"/s0/p1", 0, context.DeadlineExceeded, time.Second}, {"/s0/p2", 404, nil, ms},
-		{"/s0/p3", 0, context.DeadlineExceeded, time.Second}, {"/s0/p1", 200, nil, ms}, {"/s0/p3", 500, nil, ms},
+		{"/", 0, syscall.ECONNRESET, 5 * ms}, {"/", 429, nil, MinLatency}, {"/", 200, nil, 10 * ms},
+		{"/s0/p1", 0, context.DeadlineExceeded, time.Second}, {"/s0/p2", 404, nil, MinLatency},
+		{"/s0/p3", 0, context.DeadlineExceeded, time.Second}, {"/s0/p1", 200, nil, MinLatency}, {"/s0/p3", 500, nil, MinLatency},
 	}
 	if !slices.Equal(got, want) || total.Pages != 2 || total.Failed != 2 {
 		t.Errorf("%d pages and %d failed, want 2 and 2\n got %v\nwant %v", total.Pages, total.Failed, got, want)
