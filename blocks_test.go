@@ -207,7 +207,7 @@ func TestLimitsAreLearnedHoweverTheyAreEnforced(t *testing.T) {
 		"a ban, 429":             {banning(fixedWindow(50, 1), 10), replying(429), 50, 30, 25},
 		"a long ban, hanging up": {banning(fixedWindow(50, 1), 30), failWith(io.EOF), 50, 10, 25},
 		"connections, 503":       {connections(4), replying(503), 20, 82, 15},
-		"connections, 403":       {connections(4), replying(403), 20, 60, 25}, // 66% or 77%, by the order in which a burst arrives
+		"connections, 403":       {connections(4), replying(403), 20, 82, 15},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

@@ -28,6 +28,7 @@ type sample struct {
 	load, inFlight int
 	path           string
 	cached         bool
+	suspect        bool    // though it counts as served, it may be the first of a limit's refusals
 	transfer       float64 // the time of the body, which follows at
 }
 
@@ -48,7 +49,7 @@ func (p *Policy) Pace() Pace { return p.pace }
 // Observe learns from one request, and returns the new pace.
 func (p *Policy) Observe(o *Outcome) Pace {
 	s := &sample{at: p.clock(o.Time), latency: inSeconds(max(o.Latency-o.LocalDelay, 0)), load: o.Ahead + 1, inFlight: o.InFlight, path: o.Path}
-	s.cached, s.transfer = o.Cached, inSeconds(o.Transfer)
+	s.cached, s.suspect, s.transfer = o.Cached, o.Kind.Suspect(), inSeconds(o.Transfer)
 	s.sent = s.at - inSeconds(max(o.Time.Sub(o.Sent), o.Latency))
 	if s.sent-p.lastAt > silence+2*inSeconds(p.pace.Delay) {
 		p.refusals.recount(s.sent)

@@ -121,7 +121,9 @@ func (r *refusals) succeeded(s *sample, maxConcurrency int, t terms) {
 		r.served = tally{since: s.sent}
 	}
 	r.served.count++
-	r.mostAdmitted = max(r.mostAdmitted, s.load)
+	if !s.suspect {
+		r.mostAdmitted = max(r.mostAdmitted, s.load)
+	}
 	if l := r.suspected; l != nil && s.sent < l.knownAt {
 		l.succeeded(s)
 	} else {
@@ -132,7 +134,7 @@ func (r *refusals) succeeded(s *sample, maxConcurrency int, t terms) {
 		r.limit.since, r.limit.strays = r.served.since, mostStrays-1 // the quiet may have been luck
 		r.limit.planProbe(s.at)
 	}
-	if c := r.connections; c != nil {
+	if c := r.connections; c != nil && !s.suspect {
 		if c.succeeded(s); c.safe >= maxConcurrency {
 			r.connections = nil
 		}
