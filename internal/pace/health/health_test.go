@@ -132,6 +132,17 @@ var stories = []story{
 		/a    403 -> again in 1.5s, served
 		/b    200
 		/a    403 -> served`},
+	{"a limit that lets some through is noticed again, after a 403 that was a URL's own", caller, true, `
+		/home 200
+		/a    403
+		/a    200
+		/own  403
+		/b    200
+		/own  403
+		/own  403 -> served, retracted
+		/1#   403 x5 -> again in 1.5s, served
+		/f    200
+		/2#   403 x4 -> again in 2s, refused, pause 1.5s`},
 }
 
 var kinds = map[string]outcome.Kind{

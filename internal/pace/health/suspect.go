@@ -90,7 +90,8 @@ func (c *advisor) overtaken() bool { return c.m.troubles > 1 && !c.answeredFrom.
 
 func (c *advisor) worthTrial(s *signal) bool {
 	if s.belief == theURLs {
-		return !c.r.CanControl && c.unbroken >= max(longRun, beyondOwnRun*s.ownRun)
+		// A bucket lets some through, so its refusals make no run.
+		return !c.r.CanControl && (c.unbroken >= max(longRun, beyondOwnRun*s.ownRun) || s.everLimit && c.density >= longRun)
 	}
 	return s.belief == unknown && (c.density >= dense || c.Event.Kind == outcome.Challenged)
 }
