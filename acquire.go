@@ -43,6 +43,7 @@ func (t *Throttle) await(ctx context.Context, to target, cost float64) (Permit, 
 	now := time.Now()
 	r := t.request(now, to)
 	r.Cost = cost
+	r.passStuck(now)
 	if err := cmp.Or(t.plan.ambiguity(to), r.turnAway(now), r.slot.failFast(r.Path, now)); err != nil {
 		t.mu.Unlock()
 		return Permit{}, err
@@ -200,9 +201,9 @@ func (t *Throttle) grant(r request, now time.Time, waited time.Duration) Permit 
 		r.ceiling.send(r.Request, now, 1)
 		r.ceiling.orders.quotas.Settle(r.Request) // it is shown no answers
 	}
-	inBurst := t.gate == nil && r.slot.joinBurst()
+	inBurst := r.slot.joinBurst()
 	return Permit{
-		throttle: t, slot: r.slot, ceiling: r.ceiling, request: r.Request, sent: now, waited: waited, ahead: r.slot.active() - 1,
-		inBurst: inBurst, connecting: inBurst,
+		throttle: t, slot: r.slot, ceiling: r.ceiling, request: r.Request, number: r.slot.sent, sent: now, waited: waited,
+		ahead: r.slot.active() - 1, inBurst: inBurst, connecting: inBurst,
 	}
 }

@@ -15,7 +15,7 @@ type burst struct {
 
 // joinBurst counts a request that leaves now, if it is part of a burst. One that must keep a gap is not.
 func (s *slot) joinBurst() bool {
-	if s.adaptive == nil || !s.adaptive.policy.Bursting() {
+	if s.adaptive == nil || s.gated || !s.adaptive.policy.Bursting() {
 		return false
 	}
 	if floor, _ := s.floor(); floor > 0 || s.pace.Delay > 0 {

@@ -34,6 +34,7 @@ type faultyAPI struct {
 	badStatus            int // of /export/N, or zero if that is healthy
 	outageStatus         int // zero refuses connections
 	outageFrom, outageTo time.Duration
+	hangsFrom            []time.Duration // the first request after each of these times meets a dead connection
 
 	mu                           sync.Mutex
 	random                       *rand.Rand
@@ -41,19 +42,23 @@ type faultyAPI struct {
 	last, pausedAt, paused, held time.Time
 	heldAt                       time.Time
 	acted                        map[string]bool // the POSTs that may have had an effect
+	hung                         map[string]bool
+	ordered                      map[string]int // waits, by path
+	healthy, lost                int            // calls that a plain client would have had served, and those of them that were not in 5 s
 }
 
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
 
 func newFaultyAPI(t *testing.T, r *rand.Rand) *faultyAPI {
 	a := &faultyAPI{
-		t: t, start: time.Now(), random: rand.New(rand.NewPCG(r.Uint64(), 0)), acted: map[string]bool{},
+		t: t, start: time.Now(), random: rand.New(rand.NewPCG(r.Uint64(), 0)), acted: map[string]bool{}, hung: map[string]bool{}, ordered: map[string]int{},
 		settings:   pick(r, autothrottle.Settings{MaxConcurrency: 8}, autothrottle.APIDefaults()),
 		strayShare: pick(r, 0, 0.01, 0.03), strayStatus: pick(r, 429, 503, 502), strayWait: pick(r, 0, time.Second),
 		badStatus: pick(r, 0, 429, 503, 502), badWait: pick(r, 0, 2*time.Second),
 		outageStatus: pick(r, 0, 502, 503, 429), outageFrom: 40 * time.Second,
 	}
 	a.settings.MaxRate, a.outageTo = pick(r, 0.0, 40), a.outageFrom+pick(r, 0, 3*time.Second, 30*time.Second, 100*time.Second)
+	a.hangsFrom = pick(r, nil, []time.Duration{ms}, []time.Duration{a.outageTo}, []time.Duration{a.outageFrom + 15*time.Second, a.outageFrom + 16*time.Second})
 	return a
 }
 
@@ -64,6 +69,9 @@ func (a *faultyAPI) RoundTrip(req *http.Request) (*http.Response, error) {
 	a.check(req, now, bad)
 	status, wait, latency := 200, time.Duration(0), 20*ms
 	switch at := now.Sub(a.start); {
+	case len(a.hangsFrom) > 0 && at >= a.hangsFrom[0] && a.requests > 1:
+		a.hangsFrom, a.hung[req.URL.Path] = a.hangsFrom[1:], true
+		status, latency = 504, time.Minute
 	case at >= a.outageFrom && at < a.outageTo:
 		if status = a.outageStatus; status == 0 {
 			return nil, errRefused
@@ -78,15 +86,21 @@ func (a *faultyAPI) RoundTrip(req *http.Request) (*http.Response, error) {
 	a.acted[req.URL.Path] = req.Method == http.MethodPost && status != 429
 	a.inside++
 	a.mu.Unlock()
-	time.Sleep(latency)
+	select {
+	case <-time.After(latency):
+	case <-req.Context().Done():
+	}
 	a.mu.Lock()
-	a.inside--
+	if a.inside--; req.Context().Err() != nil {
+		return nil, req.Context().Err()
+	}
 	if wait == 0 {
 		return replying(status)(req)
 	}
+	a.ordered[req.URL.Path]++
 	if now = time.Now(); bad && a.badStatus != 0 {
 		a.heldAt, a.held = now, now.Add(wait)
-	} else {
+	} else if a.ordered[req.URL.Path] < 3 { // or it is that path's matter
 		a.pausedAt, a.paused = now, now.Add(wait)
 	}
 	return replying(status, "Retry-After", fmt.Sprint(wait.Seconds()))(req)
@@ -163,9 +177,17 @@ func (a *faultyAPI) call(via http.RoundTripper, method, path string, limit time.
 	ended := time.Since(a.start)
 	_, unavailable := errors.AsType[*autothrottle.UnavailableError](err)
 	known := a.outageFrom + a.knownAfter()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if strings.HasPrefix(path, "/users/") && (began < a.outageFrom-5*time.Second || began > a.outageTo+20*time.Second) {
+		if a.healthy++; err != nil || ended-began > 5*time.Second {
+			a.lost++
+		}
+	}
 	switch {
 	case limit > 0 && ended-began > limit+100*ms:
 		a.t.Errorf("%s waited %v with a deadline of %v", path, ended-began, limit)
+	case a.hung[path]:
 	case strings.HasPrefix(path, "/users/") && min(ended, a.outageTo)-max(began, known) > 3*time.Second:
 		a.t.Errorf("%s waited from %v to %v, though the outage was known", path, began, ended)
 	case unavailable && (ended < a.outageFrom+8*time.Second || began > a.outageTo+20*time.Second):

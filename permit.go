@@ -23,6 +23,7 @@ type Permit struct {
 	pass     Pass
 	ctx      context.Context // nil from TryAcquire
 	tries    *health.Request // set by one who may ask again
+	number   uint64          // among the slot's requests, from 1
 	sent     time.Time
 	waited   time.Duration
 	ahead    int
@@ -93,7 +94,7 @@ func (p *Permit) park() {
 func (p *Permit) vacate() {
 	p.stopConnecting()
 	if !p.reported {
-		p.slot.orders.quotas.Settle(p.request)
+		p.settle(false)
 	} else {
 		p.slot.open--
 	}
@@ -141,13 +142,13 @@ func (p *Permit) decide(o *Observation, d *Decision, release bool) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	p.settle(o.Err == nil)
 	if p.pass == nil { // behind a gate, the slot also counts those who wait there
 		o.InFlight = s.active()
 	}
 	p.reported = true
 	p.stopConnecting()
 	s.open++
-	s.orders.quotas.Settle(p.request)
 	if p.charge != nil && (o.Refused() || o.Meaning == Final) {
 		p.charge.set(0) // no work was done
 	}
@@ -160,7 +161,7 @@ func (p *Permit) decide(o *Observation, d *Decision, release bool) {
 		}
 		d.Key, d.Observation, d.Old, d.New = s.key, *o, old, s.pace
 		d.Floor, _ = s.floor()
-		d.PausedUntil, d.Reason = s.explain(o.Time, t.gate != nil)
+		d.PausedUntil, d.Reason = s.explain(o.Time)
 	}
 	if release {
 		p.vacate()

@@ -20,10 +20,12 @@ type slot struct {
 	adaptive  *adaptivePolicy // the policy, or the one that it wraps; nil for any other
 	pace      Pace
 	following bool // the pace is another process's
+	gated     bool // its requests also pass a [Gate]
 	start     Pace // the policy's, before it had learned anything
 	orders    orders
 	health    health.Host
 	burst     burst
+	stall     stall
 
 	inFlight int
 	open     int // in flight and reported: their bodies have not been closed
@@ -129,17 +131,12 @@ func (s *slot) jitteredDelay() time.Duration {
 }
 
 // active counts the requests in flight that are a load on the server.
-func (s *slot) active() int { return s.inFlight - s.parked }
+func (s *slot) active() int { return s.inFlight - s.parked - s.stall.stuck }
 
 // due returns the earliest time for the next request, quotas aside, and whether
 // there is room for it in flight. The zero time means at once.
 func (s *slot) due() (at time.Time, room bool) {
 	at = s.orders.pausedUntil
-	room = s.active() < s.pace.Concurrency && s.inFlight < s.settings.MaxConcurrency
-	if most := s.orders.rate.InFlight; most > 0 && s.active() >= most {
-		room = false
-	}
-	room = room && (s.active() == 0 || !s.health.Probing())
 	gap, _ := s.floor()
 	if s.orders.crawlDelay > 0 {
 		gap += s.connecting
@@ -148,7 +145,18 @@ func (s *slot) due() (at time.Time, room bool) {
 	if gap = max(gap, delay-s.late, min(delay, s.settings.MinDelay)); gap > 0 && !s.lastSent.IsZero() {
 		at = later(at, s.lastSent.Add(gap))
 	}
-	return at, room
+	return at, s.hasRoom()
+}
+
+// hasRoom reports whether one more request may be in flight.
+func (s *slot) hasRoom() bool {
+	switch withStuck, stated := s.inFlight-s.parked, s.orders.rate.InFlight; {
+	case s.inFlight >= s.settings.MaxConcurrency, stated > 0 && withStuck >= stated, s.active() >= s.pace.Concurrency:
+		return false
+	case withStuck >= s.pace.Concurrency && s.policy != Policy(s.adaptive): // another policy's number may be a cap
+		return false
+	}
+	return (s.active() == 0 || !s.health.Probing()) && (s.awaited() == 0 || s.stall.rounds == 0)
 }
 
 // turn returns r's turn among all of the slot's requests, and under what holds only its resource or path.
@@ -254,8 +262,8 @@ func (s *slot) observe(o *Observation, r quota.Request, by asker) {
 
 // explain names the strictest of the things that set the pace. A gate holds
 // every request for a pause, so a separate quota must not be shown to it as one.
-func (s *slot) explain(now time.Time, gated bool) (pausedUntil time.Time, reason string) {
-	if until, why := s.orders.silentUntil(!gated); !until.IsZero() && until.After(now) {
+func (s *slot) explain(now time.Time) (pausedUntil time.Time, reason string) {
+	if until, why := s.orders.silentUntil(!s.gated); !until.IsZero() && until.After(now) {
 		return until, why
 	}
 	r := s.orders.anyRequest()

@@ -42,7 +42,7 @@ func (t *Throttle) Snapshot() []SlotStatus {
 	t.slots.sweep(now, len(t.slots.byKey))
 	all := make([]SlotStatus, 0, len(t.slots.byKey))
 	for _, s := range t.slots.byKey {
-		all = append(all, s.status(now, t.gate != nil))
+		all = append(all, s.status(now))
 	}
 	t.mu.Unlock()
 	slices.SortFunc(all, func(a, b SlotStatus) int { return strings.Compare(a.Key, b.Key) })
@@ -57,16 +57,16 @@ func (t *Throttle) Status(key string) (SlotStatus, bool) {
 	if s == nil {
 		return SlotStatus{}, false
 	}
-	return s.status(time.Now(), t.gate != nil), true
+	return s.status(time.Now()), true
 }
 
-func (s *slot) status(now time.Time, gated bool) SlotStatus {
+func (s *slot) status(now time.Time) SlotStatus {
 	st := SlotStatus{Key: s.key, Pace: s.pace, Settings: *s.settings, InFlight: s.inFlight, Sent: s.sent, Latency: s.latency}
 	st.Settings.Quotas = slices.Clone(st.Settings.Quotas)
 	st.Floor, _ = s.floor()
 	st.Delay = max(st.Delay, st.Floor)
 	st.Allowance, st.Waiting = s.orders.quotas.Remaining(), s.waiting
-	st.PausedUntil, st.Reason = s.explain(now, gated)
+	st.PausedUntil, st.Reason = s.explain(now)
 	return st
 }
 

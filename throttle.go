@@ -111,6 +111,7 @@ func (t *Throttle) addSlot(key string) *slot {
 	s := t.slots.wake(key)
 	if s == nil {
 		s = newSlot(strings.Clone(key), t.plan.settingsFor(key, "")) // the key may be a piece of something much larger
+		s.gated = t.gate != nil
 	} else {
 		t.refresh(s)
 	}

@@ -22,6 +22,9 @@ const (
 	connectTimeout = 30 * time.Second
 	idleTimeout    = 90 * time.Second
 	maxIdle        = 256
+	// Apache does not accept a spare connection until it is used, or half a minute has passed. On recent
+	// Linux, a keep-alive probe in that time makes the server drop our first request until then.
+	keepAlive = 45 * time.Second
 )
 
 // A sender is the transport below the throttle. It sets no limit on the time
@@ -34,7 +37,7 @@ type sender struct {
 
 func newSender(c Config) *sender {
 	transport := func(dialer net.Dialer) *http.Transport {
-		dialer.Timeout = connectTimeout
+		dialer.Timeout, dialer.KeepAlive = connectTimeout, keepAlive
 		return &http.Transport{
 			DialContext: dialer.DialContext, TLSClientConfig: fetch.Compatible(c.TLS), TLSHandshakeTimeout: connectTimeout,
 			ForceAttemptHTTP2: true, DisableCompression: true, MaxResponseHeaderBytes: fetch.MaxHeaderSize,

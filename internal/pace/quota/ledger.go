@@ -67,6 +67,14 @@ func (l *Ledger) Take(r Request, now time.Time) {
 // Settle records that a request is answered or abandoned.
 func (l *Ledger) Settle(r Request) { l.count(r, -1) }
 
+// WriteOff settles all requests in flight, and takes it that the server has counted them.
+func (l *Ledger) WriteOff() {
+	for _, a := range l.stated {
+		a.Remaining -= min(a.amount(l.owed(a)), max(a.Remaining, 0))
+	}
+	l.unanswered, l.byResource = load{}, nil
+}
+
 func (l *Ledger) count(r Request, sign float64) {
 	l.unanswered = l.unanswered.plus(r.load(), sign)
 	if r.Resource == "" {
