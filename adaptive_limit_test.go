@@ -100,6 +100,36 @@ func TestStray503sAreNotALimit(t *testing.T) {
 	}
 }
 
+func TestALimitIsHeldAmongStrays(t *testing.T) {
+	const length, seeds = 10 * time.Minute, 5
+	for _, l := range []throttletest.Limit{{Rate: 10, Burst: 5}, {Rate: 10, Burst: 5, Status: http.StatusServiceUnavailable}, {Quota: 100, Window: 10 * time.Second}} {
+		var served, refused float64
+		for seed := range uint64(seeds) {
+			random := rand.New(rand.NewPCG(seed, 5))
+			server, _ := throttletest.NewModel(throttletest.Config{Behavior: limited(l)})
+			d := drive(t, autothrottle.Settings{MaxConcurrency: 1})
+			for n := 0; d.now.Sub(epoch) < length; n++ {
+				permit, _ := d.send()
+				status := server.Serve(d.now.Sub(epoch), "/"+strconv.Itoa(n)).Status
+				switch {
+				case status != http.StatusOK:
+					refused++
+				case random.Float64() < 0.02:
+					status = http.StatusTooManyRequests
+				default:
+					served++
+				}
+				d.now = d.now.Add(time.Duration(10+random.IntN(20)) * ms)
+				permit.Report(autothrottle.Outcome{Time: d.now, Status: status})
+				permit.Release()
+			}
+		}
+		if share := served / seeds / length.Seconds() / rateOf(l); share < 0.75 || refused > 0.025*served {
+			t.Errorf("%+v: %.0f%% of the limit, %v refused for %v served", l, 100*share, refused, served)
+		}
+	}
+}
+
 // An API's client often sends in bursts, with silence between.
 func TestSilenceIsNotTakenForALowLimit(t *testing.T) {
 	server, _ := throttletest.NewModel(throttletest.Config{Behavior: limited(throttletest.Limit{Rate: 6, Burst: 10})})

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -55,7 +56,7 @@ func newFaultyAPI(t *testing.T, r *rand.Rand) *faultyAPI {
 		settings:   pick(r, autothrottle.Settings{MaxConcurrency: 8}, autothrottle.APIDefaults()),
 		strayShare: pick(r, 0, 0.01, 0.03), strayStatus: pick(r, 429, 503, 502), strayWait: pick(r, 0, time.Second),
 		badStatus: pick(r, 0, 429, 503, 502), badWait: pick(r, 0, 2*time.Second),
-		outageStatus: pick(r, 0, 502, 503, 429), outageFrom: 40 * time.Second,
+		outageStatus: pick(r, 0, 502, 503, 429), outageFrom: pick(r, 40*time.Second, 200*time.Second),
 	}
 	a.settings.MaxRate, a.outageTo = pick(r, 0.0, 40), a.outageFrom+pick(r, 0, 3*time.Second, 30*time.Second, 100*time.Second)
 	a.hangsFrom = pick(r, nil, []time.Duration{ms}, []time.Duration{a.outageTo}, []time.Duration{a.outageFrom + 15*time.Second, a.outageFrom + 16*time.Second})
@@ -130,33 +131,60 @@ func (a *faultyAPI) knownAfter() time.Duration {
 	return 90 * time.Second
 }
 
-func TestAMixOfFaults(t *testing.T) {
-	const deadline, length = 5 * time.Second, 200 * time.Second
-	for seed := range *faultSeeds {
+// serve makes five calls a second until well after the outage.
+func (a *faultyAPI) serve(random *rand.Rand) {
+	const deadline, aftermath = 5 * time.Second, 150 * time.Second
+	via := &autothrottle.RetryTransport{RepeatAnyMethod: true}
+	via.Base, via.Throttle = a, mustNew(a.t, autothrottle.Config{Settings: a.settings})
+	var callers sync.WaitGroup
+	calls := 0
+	for ; time.Since(a.start) < a.outageTo+aftermath; calls++ {
+		time.Sleep(time.Duration(random.ExpFloat64() * float64(200*ms)))
+		path, method, limit := fmt.Sprint("/users/", calls), pick(random, "GET", "GET", "POST"), pick(random, 0, deadline, deadline)
+		if random.IntN(25) == 0 {
+			path = fmt.Sprint("/export/", calls)
+		}
+		callers.Go(func() { a.call(via, method, path, limit) })
+	}
+	callers.Wait()
+	if a.requests > calls*3/2 {
+		a.t.Errorf("%d calls made %d requests", calls, a.requests)
+	}
+	if a.t.Failed() {
+		a.t.Logf("%+v", a)
+	}
+}
+
+// loseAtMost serves a mix of faults for each seed, as adjusted, and bounds the mean percentage of healthy calls that are lost.
+func loseAtMost(t *testing.T, most float64, seeds uint64, adjust func(*faultyAPI)) {
+	t.Helper()
+	percents, mean := make([]float64, seeds), 0.0
+	for seed := range seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				random := rand.New(rand.NewPCG(seed, 23))
 				api := newFaultyAPI(t, random)
-				via := &autothrottle.RetryTransport{RepeatAnyMethod: true}
-				via.Base, via.Throttle = api, mustNew(t, autothrottle.Config{Settings: api.settings})
-				var callers sync.WaitGroup
-				calls := 0
-				for ; time.Since(api.start) < length; calls++ {
-					time.Sleep(time.Duration(random.ExpFloat64() * float64(200*ms)))
-					path, method, limit := fmt.Sprint("/users/", calls), pick(random, "GET", "GET", "POST"), pick(random, 0, deadline, deadline)
-					if random.IntN(25) == 0 {
-						path = fmt.Sprint("/export/", calls)
-					}
-					callers.Go(func() { api.call(via, method, path, limit) })
-				}
-				callers.Wait()
-				if api.requests > calls*3/2 {
-					t.Errorf("%d calls made %d requests", calls, api.requests)
-				}
-				if t.Failed() {
-					t.Logf("%+v", api)
-				}
+				adjust(api)
+				api.serve(random)
+				percents[seed] = 100 * float64(api.lost) / float64(api.healthy)
+				mean += percents[seed] / float64(seeds)
 			})
+		})
+	}
+	slices.Sort(percents)
+	t.Logf("lost: mean %.1f%%, median %.1f%%, 90th percentile %.1f%%, worst %.1f%%", mean, percents[seeds/2], percents[seeds*9/10], percents[seeds-1])
+	if mean > most {
+		t.Errorf("want a mean of at most %v%%", most)
+	}
+}
+
+func TestAMixOfFaults(t *testing.T) { loseAtMost(t, 15, *faultSeeds, func(*faultyAPI) {}) }
+
+func TestStraysAreStillKnownAfterAnOutage(t *testing.T) {
+	for _, status := range []int{429, 503} {
+		loseAtMost(t, 12, 10, func(a *faultyAPI) {
+			a.strayShare, a.strayStatus, a.badStatus, a.hangsFrom = 0.03, status, 0, nil
+			a.outageStatus, a.outageFrom, a.outageTo = 503, 200*time.Second, 230*time.Second
 		})
 	}
 }

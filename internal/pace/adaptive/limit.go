@@ -31,8 +31,9 @@ type limit struct {
 	probe     probe
 
 	closure
-	strays int  // refusals that have come alone, each after a cut
-	eased  bool // a refusal that ordered a wait has had a small cut
+	strays  int  // refusals that have come alone, each after a cut
+	doubted bool // the rate may be far too low, and a bold probe is testing it
+	eased   bool // a refusal that ordered a wait has had a small cut
 	// recent holds the latest short cycles that ended in a refusal or two, the newest first.
 	recent [4]run
 }
@@ -74,6 +75,8 @@ const (
 	newLimit = 1.25
 	// Once it has stood for so many requests, a smaller rise is news too.
 	wellKnown = 500
+	// Fewer successes than this say nothing of a rate.
+	leastRun = 3
 	// A limit is disproved by more lone refusals than this, each after a cut.
 	mostStrays = 4
 	// A cycle with more successes than this shows that the pace is about right.
@@ -174,9 +177,26 @@ func (l *limit) learn(now float64) {
 	if l.rate = max(rate, l.lowestRate); l.rate < before/newLimit || l.rate > before*rise {
 		l.since = now
 	}
+	l.reconsider(closed, l.rate > provenRise*before)
 	l.lastCycle, l.window = cycle, l.window || closed && !l.stated
 	if l.reopen(now); l.window {
 		l.cycle.since = now // a window saves nothing up while we rest
+	}
+}
+
+// reconsider decides whether a bold probe comes next. Cuts cannot tell a limit from strays for
+// minutes, but a limit refuses twice its rate at once. A host that closes may ban us for trying.
+func (l *limit) reconsider(closed, risen bool) {
+	switch {
+	case closed:
+		l.doubted = false
+	case l.first && l.largest.count < leastRun: // the rate is a guess
+		l.doubted = true
+	case !l.doubted:
+		l.doubted = l.strays > 1
+	case !risen: // the probe has met a limit, whatever else is refused
+		l.doubted, l.strays = false, min(l.strays, 1)
+		clear(l.recent[:])
 	}
 }
 
@@ -193,10 +213,10 @@ func (l *limit) proves(r run, leastBurst float64) float64 {
 func (l *limit) afterHold(cycleRate float64, closed bool) float64 {
 	held := l.steps[0].until(l.began)
 	rate := cycleRate
-	switch {
-	case closed && !l.stated:
-		rate = max(rate, l.pace/4) // a ban says little about the rate
-	case l.opensAt-l.began <= longPause: // a bucket may have overflowed in the pause
+	switch long := l.opensAt-l.began > longPause; {
+	case !l.stated && (closed || long):
+		rate = max(rate, l.pace/4) // a ban, or a pause of our own, says little about the rate
+	case !long: // a bucket may have overflowed in the pause
 		rate = max(rate, l.proves(held, usualBurst), l.pace/2)
 	}
 	if l.window && held.count < fewServed {
@@ -272,7 +292,7 @@ func (l *limit) recount(now float64) { l.steps = [3]tally{{since: now}, {since: 
 // refill a little, which loses nothing and spares a closed window some knocks.
 func (l *limit) delay() float64 {
 	const longestRest = 8
-	if l.strays > 1 && l.unbroken == 1 || l.kind != outcome.Refused && (l.kind != outcome.Unavailable || l.unbroken == 1) {
+	if (l.strays > 0 || l.doubted) && l.unbroken == 1 || l.kind != outcome.Refused && (l.kind != outcome.Unavailable || l.unbroken == 1) {
 		return 1 / l.pace // it may be no limit, and package health is finding out
 	}
 	return max(1/l.pace, min(l.burst()/l.pace/4*float64(min(l.unbroken, 2)), longestRest))

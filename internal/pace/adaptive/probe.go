@@ -15,12 +15,18 @@ const (
 	shortestHold, fewestHeld, holdPerClosure, longestForcedHold = 7.0, 15, 7, 60
 	// The first step is small, to refine the estimate. Each next one is twice as
 	// large, to chase a limit that has risen.
-	firstStride = 1.07
+	firstStride, longestStride = 1.07, 2
+	// A probe that proves this many times the rate has shown that to be wrong.
+	provenRise = 1.2
 	// A step outlasts this many bursts, or the burst would hide the limit.
 	stepBursts, longestBurstStep = 3, 240.0
 )
 
 func (l *limit) planProbe(now float64) {
+	if l.doubted {
+		l.probe = probe{at: now}
+		return
+	}
 	hold := max(holdShare*(now-l.since)-2*stepBursts*l.burst()/l.rate, (now-l.since)/4, shortestHold, min(fewestHeld/l.pace, 30))
 	l.probe = probe{at: now + max(hold, min(holdPerClosure*(l.opensAt-l.began), longestForcedHold))}
 }
@@ -32,6 +38,9 @@ func (l *limit) advanceProbe(s *sample) bool {
 	switch achieved := step.count / step.length; {
 	case p.stride == 0:
 		p.stride, p.from, l.pace, share = firstStride, l.rate, l.rate, firstShare
+		if l.doubted {
+			p.stride, share = longestStride, 0
+		}
 		l.largest = run{count: l.burst()} // or a rise in the rate would seem to shrink it
 	case step.count < 6 && (step.count < 2 || step.length < 30), step.count < stepBursts*l.burst() && step.length < longestBurstStep:
 		return true
@@ -39,13 +48,13 @@ func (l *limit) advanceProbe(s *sample) bool {
 		// Something else sets the pace now, and what was not asked for is not tested.
 		l.recount(s.sent)
 		p.at = s.at + max(stepShare*(s.at-l.since), 1)
-		return achieved < 1.2*p.from
+		return achieved < provenRise*p.from
 	default:
 		l.raise(s.sent, 1, 0)
 	}
 	l.pace *= p.stride
 	l.steps = [3]tally{{since: s.sent}, l.steps[0], l.steps[1]}
-	p.stride, p.at = min(2*p.stride-1, 2), s.at+max(share*(s.at-l.since), 1)
+	p.stride, p.at = min(2*p.stride-1, longestStride), s.at+max(share*(s.at-l.since), 1)
 	return true
 }
 
@@ -62,7 +71,7 @@ func (l *limit) raise(now, admitted, leastBurst float64) {
 
 // afterProbe keeps what a probe proved before it was refused.
 func (l *limit) afterProbe(cycleRate float64) float64 {
-	if l.raise(l.began, 0, usualBurst); l.rate > 1.2*l.probe.from {
+	if l.raise(l.began, 0, usualBurst); l.rate > provenRise*l.probe.from {
 		l.strays = 0
 	}
 	return max(l.rate, min(cycleRate, l.pace))

@@ -41,7 +41,9 @@ func (r *refusals) recount(now float64) {
 // review keeps or takes back what the latest refusals have taught.
 func (r *refusals) review(s *sample, f *health.Advice) {
 	if before := r.before; f.Retracted && before != nil {
+		served := r.served
 		r.forget(s.at)
+		r.served, r.strays.score = served, 0
 		if r.limit, r.connections = before.limit, before.connections; r.limit != nil {
 			r.limit.reopen(s.at)
 		}
@@ -53,7 +55,9 @@ func (r *refusals) review(s *sample, f *health.Advice) {
 
 // refused learns from a refusal, unless it is a stray.
 func (r *refusals) refused(s *sample, o *Outcome, t terms) bool {
-	if r.strays.count(s.at, o.Wait.Seconds()) {
+	if o.Shut && r.strays.known() {
+		r.strays.score = 0 // this is something else, and they will go on after it
+	} else if r.strays.count(s.at, o.Wait.Seconds()) {
 		return false
 	}
 	if r.before == nil {
@@ -88,8 +92,8 @@ func (r *refusals) suspect(s *sample, o *Outcome, l *limit) {
 	l.refused(s, o.Wait.Seconds(), o.Kind)
 	// An ordered wait spoils the trial's measure of the rate, the more so the harder we were pushing.
 	ordered := o.Wait.Seconds() > longPause || o.Wait > 0 && !o.Unqueued && r.strays.refusals == 0
-	if r.strays.dense() || ordered || !o.Kind.Refusal() {
-		r.limit, r.suspected = l, nil
+	if r.strays.dense() || r.strays.known() || ordered || !o.Kind.Refusal() {
+		r.limit, r.suspected, l.strays = l, nil, r.strays.seen()
 		r.strays.endTrial()
 	} else if r.suspected == nil {
 		r.suspected = l
@@ -101,7 +105,7 @@ func (r *refusals) suspect(s *sample, o *Outcome, l *limit) {
 // then had this much allowed.
 func (r *refusals) finalRate(now, allowed float64) float64 {
 	run := r.served.until(now)
-	if run.count < 3 {
+	if run.count < leastRun {
 		return 2
 	}
 	// A short run shows only the burst, which is commonly about a second's worth.

@@ -42,9 +42,20 @@ const (
 	strayTime, strayDoublings = 600, 4
 )
 
+// known reports whether a trial has found that the host sends strays.
+func (t *strays) known() bool { return t.until > 0 }
+
+// seen counts the refusals that have come far apart in a trial that has found nothing yet.
+func (t *strays) seen() int {
+	if t.known() || t.served.count < farApart {
+		return 0
+	}
+	return min(int(t.refusals), mostStrays-1)
+}
+
 // count notes a refusal, and reports whether it is one of the known strays.
 func (t *strays) count(now, wait float64) bool {
-	if t.score++; t.until == 0 {
+	if t.score++; !t.known() {
 		return false
 	}
 	t.waited += max(now+wait-max(t.waitEnd, now), 0)
@@ -56,7 +67,7 @@ func (t *strays) count(now, wait float64) bool {
 	case now >= t.until:
 		*t = strays{confirmed: t.confirmed}
 	}
-	return t.until > 0
+	return t.known()
 }
 
 // dense reports whether the latest refusals have come too close together to be strays.
@@ -100,7 +111,7 @@ func (t *strays) succeeded(s *sample) (limit float64) {
 	t.quiet++
 	if t.score > 0 {
 		drain := scoreDrain
-		if t.until > 0 { // the alarm is for a share that has grown several times over
+		if t.known() { // the alarm is for a share that has grown several times over
 			drain = min(max(4*t.refusals/max(t.served.count, 1), 0.04), 0.25)
 		}
 		t.score = max(t.score-drain, 0)
@@ -113,7 +124,7 @@ func (t *strays) succeeded(s *sample) (limit float64) {
 }
 
 func (t *strays) endTrial() {
-	if t.until == 0 {
+	if !t.known() {
 		*t = strays{score: t.score, confirmed: t.confirmed}
 	}
 }

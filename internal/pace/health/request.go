@@ -77,6 +77,7 @@ type Advice struct {
 	// Upheld says that the refusals so far came from a limit. Retracted says
 	// that those since the last such advice did not.
 	Upheld, Retracted bool
+	Shut              bool // the host has answered none of several attempts in a row
 	Unqueued          bool // a caller made the request, and it found no queue
 	Revived           bool // the host is back after an outage
 

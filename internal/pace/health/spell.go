@@ -61,7 +61,7 @@ func (c *advisor) attempt() bool {
 		if c.Sent.Before(s.latest) {
 			return false
 		}
-		s.first, s.firstPath, s.limited = c.At, c.Path, c.heard
+		s.first, s.firstPath, s.limited = c.At, c.Path, c.heard && c.AtLimit
 	}
 	s.manyURLs = s.manyURLs || c.Path != s.firstPath && !c.r.Redirected || c.m.troubles == 1 && s.attempts > 0 && c.followed
 	s.manyPaths = s.manyPaths || c.Path != s.firstPath
@@ -70,6 +70,7 @@ func (c *advisor) attempt() bool {
 		return false
 	}
 	s.attempts++
+	c.Shut = s.attempts >= closedAfter
 	c.heard = c.heard || c.CountsAs == outcome.Refused
 	s.latest, s.kind, s.named, s.err = c.At, c.Event.Kind, c.Event.Wait > 0, c.Err
 	s.controlFailed, s.redirected = s.controlFailed || c.isControl(), c.r.Redirected
@@ -152,7 +153,7 @@ func (c *advisor) shortenSpell() {
 		if c.Revived = s.probes > 0; c.state == Down {
 			c.state = Healthy
 		}
-		*s = spell{attempts: 1, first: s.latest, latest: s.latest, kind: s.kind, limited: c.heard}
+		*s = spell{attempts: 1, first: s.latest, latest: s.latest, kind: s.kind, limited: c.heard && c.AtLimit}
 	}
 }
 
