@@ -75,8 +75,8 @@ const (
 	newLimit = 1.25
 	// Once it has stood for so many requests, a smaller rise is news too.
 	wellKnown = 500
-	// Fewer successes than this say nothing of a rate.
-	leastRun = 3
+	// Fewer successes than the first say nothing of a rate, and the second stands in for it.
+	leastRun, guessedRate = 3, 2
 	// A limit is disproved by more lone refusals than this, each after a cut.
 	mostStrays = 4
 	// A cycle with more successes than this shows that the pace is about right.
@@ -190,7 +190,7 @@ func (l *limit) reconsider(closed, risen bool) {
 	switch {
 	case closed:
 		l.doubted = false
-	case l.first && l.largest.count < leastRun: // the rate is a guess
+	case l.first && l.refusedRate == guessedRate:
 		l.doubted = true
 	case !l.doubted:
 		l.doubted = l.strays > 1

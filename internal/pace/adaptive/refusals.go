@@ -106,7 +106,7 @@ func (r *refusals) suspect(s *sample, o *Outcome, l *limit) {
 func (r *refusals) finalRate(now, allowed float64) float64 {
 	run := r.served.until(now)
 	if run.count < leastRun {
-		return 2
+		return guessedRate
 	}
 	// A short run shows only the burst, which is commonly about a second's worth.
 	mean := run.count / run.length
