@@ -59,11 +59,38 @@ func TestDialects(t *testing.T) {
 	}
 }
 
-func TestCrossrefsNumberInFlightHolds(t *testing.T) {
-	d := drive(t, fixed(0))
-	d.exchange(autothrottle.Outcome{Header: header("x-rate-limit-limit", "5", "x-rate-limit-interval", "1s", "x-concurrency-limit", "1")})
-	if d.send(); !d.full() {
-		t.Error("a second request was let go")
+func TestAStatedNumberInFlightHolds(t *testing.T) {
+	const atOnce = `"c";q=3;qu="concurrent-requests"`
+	for name, c := range map[string]struct {
+		header []string
+		status int
+		want   int
+	}{
+		"Crossref":           {[]string{"x-rate-limit-limit", "5", "x-rate-limit-interval", "1s", "x-concurrency-limit", "1"}, 200, 1},
+		"IETF":               {[]string{"RateLimit-Policy", atOnce}, 200, 3},
+		"IETF, all in use":   {[]string{"RateLimit-Policy", atOnce, "RateLimit", `"c";r=0`}, 200, 3},
+		"IETF, with a quota": {[]string{"RateLimit-Policy", `"m";q=600;w=60, ` + atOnce, "RateLimit", `"m";r=599;t=60, "c";r=2`}, 200, 3},
+		"on a refusal alone": {[]string{"RateLimit-Policy", atOnce, "RateLimit", `"c";r=0`}, 429, 8},
+	} {
+		d := drive(t, autothrottle.Settings{Policy: autothrottle.Fixed, MaxConcurrency: 8})
+		d.exchange(autothrottle.Outcome{Status: c.status, Header: header(c.header...)})
+		if c.status != 200 {
+			d.exchange(autothrottle.Outcome{Status: 200})
+		}
+		sent := 0
+		for {
+			_, turn, _ := d.TryAcquire(d.now, key)
+			if turn.Granted {
+				sent++
+			} else if turn.At.IsZero() {
+				break
+			} else {
+				d.now = turn.At
+			}
+		}
+		if took := d.now.Sub(epoch); sent != c.want || took > 500*ms {
+			t.Errorf("%s: %d left in %v, want %d", name, sent, took, c.want)
+		}
 	}
 }
 

@@ -33,10 +33,14 @@ func (r *orders) observe(o *Observation, request quota.Request) (wait time.Durat
 		Request: request, Sent: o.Sent, Time: o.Time, Header: o.Header, Wait: wait,
 		Served: o.Status < http.StatusBadRequest, Refused: o.Refused(),
 	})
+	if rate, stated := ratelimit.ReadRate(o.Header, o.Time); stated {
+		r.rate.Gap = seconds(rate.Gap.Seconds() * rateMargin)
+		if !o.Refused() { // a cap that only a refusal states may be one endpoint's, and would never be lifted
+			r.rate.InFlight = rate.InFlight
+		}
+	}
 	if found.Stated {
-		r.rate = ratelimit.Rate{}
-	} else if rate, stated := ratelimit.ReadRate(o.Header, o.Time); stated {
-		r.rate = ratelimit.Rate{Gap: seconds(rate.Gap.Seconds() * rateMargin), InFlight: rate.InFlight}
+		r.rate.Gap = 0
 	}
 	if found.Separate {
 		wait = 0

@@ -26,6 +26,9 @@ type Rate struct {
 	InFlight int
 }
 
+// mostInFlight keeps a stated number within an int.
+const mostInFlight = 1 << 20
+
 // Aged reports whether a response's header has lain in a cache, so that its counts are old, and may be another
 // client's. Package cachehit asks whether the origin was spared any work, which differs both ways: a stale
 // answer is no hit, yet is aged, and a gateway may put fresh counts on a hit.
@@ -71,7 +74,6 @@ func ReadRate(h http.Header, now time.Time) (Rate, bool) {
 	if len(h) == 0 || Aged(h) {
 		return Rate{}, false
 	}
-	r := readCrossref(h, now)
-	r.Gap = max(r.Gap, policyGap(h))
+	r := withinPolicies(readCrossref(h, now), h)
 	return r, r.Gap > 0 || h[ietfPolicyHeader] != nil
 }

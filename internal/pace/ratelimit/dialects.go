@@ -123,7 +123,7 @@ func readCrossref(h http.Header, now time.Time) (r Rate) {
 	limit, _ := readCount(first(h, crossrefLimit))
 	if interval, ok := readTime(first(h, crossrefInterval), h, now); ok && limit > 0 {
 		inFlight, _ := readCount(first(h, crossrefInFlight))
-		r = Rate{Gap: Seconds(interval.Seconds() / limit), InFlight: int(min(inFlight, 1<<20))}
+		r = Rate{Gap: Seconds(interval.Seconds() / limit), InFlight: int(min(inFlight, mostInFlight))}
 	}
 	return r
 }

@@ -19,6 +19,7 @@ type policy struct {
 	unit   Unit
 	quota  float64
 	window time.Duration
+	atOnce bool // it caps the requests in flight, so nothing is used up
 }
 
 func readPolicy(item string) policy {
@@ -30,7 +31,7 @@ func readPolicy(item string) policy {
 	w, _ := readCount(parameter(item, "w"))
 	p.window = Seconds(w)
 	if unit := strings.Trim(parameter(item, "qu"), `"`); unit != "" && unit != "requests" && unit != "request" {
-		p.unit = Other
+		p.unit, p.atOnce = Other, unit == "concurrent-requests"
 	}
 	return p
 }
@@ -65,6 +66,9 @@ func appendIETF(all []Allowance, h http.Header, now time.Time) []Allowance {
 			return
 		}
 		p := policyFor(name, h)
+		if p.atOnce {
+			return
+		}
 		a := Allowance{Name: name, Unit: p.unit, Remaining: n}
 		if a.Limit, ok = readCount(limit); !ok {
 			a.Limit = p.quota
@@ -83,12 +87,15 @@ func appendIETF(all []Allowance, h http.Header, now time.Time) []Allowance {
 	return all
 }
 
-// policyGap is the even gap between requests that keeps within every stated policy.
-func policyGap(h http.Header) (gap time.Duration) {
+// withinPolicies tightens r to an even pace and a number in flight that keep within every stated policy.
+func withinPolicies(r Rate, h http.Header) Rate {
 	for item := range items(h[ietfPolicyHeader]) {
-		if p := readPolicy(item); p.unit == Requests && p.quota > 0 {
-			gap = max(gap, Seconds(p.window.Seconds()/p.quota))
+		switch p := readPolicy(item); {
+		case p.unit == Requests && p.quota > 0:
+			r.Gap = max(r.Gap, Seconds(p.window.Seconds()/p.quota))
+		case p.atOnce && p.quota >= 1 && (r.InFlight == 0 || p.quota < float64(r.InFlight)):
+			r.InFlight = int(min(p.quota, mostInFlight))
 		}
 	}
-	return gap
+	return r
 }

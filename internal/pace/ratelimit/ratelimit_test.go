@@ -55,9 +55,10 @@ func TestAllowances(t *testing.T) {
 
 func TestRates(t *testing.T) {
 	for text, want := range map[string]Rate{
-		`RateLimit-Policy: "s";q=10;w=1, "m";q=120;w=60`:                              {Gap: 500 * time.Millisecond},
-		`X-Rate-Limit-Limit: 50 | X-Rate-Limit-Interval: 1s | X-Concurrency-Limit: 5`: {Gap: 20 * time.Millisecond, InFlight: 5},
-		`RateLimit-Policy: "b";q=10;qu="content-bytes";w=1`:                           {},
+		`RateLimit-Policy: "s";q=10;w=1, "m";q=120;w=60`:                                       {Gap: 500 * time.Millisecond},
+		`X-Rate-Limit-Limit: 50 | X-Rate-Limit-Interval: 1s | X-Concurrency-Limit: 5`:          {Gap: 20 * time.Millisecond, InFlight: 5},
+		`RateLimit-Policy: "a";q=9;qu="concurrent-requests", "b";q=4;qu="concurrent-requests"`: {InFlight: 4},
+		`RateLimit-Policy: "b";q=10;qu="content-bytes";w=1`:                                    {},
 	} {
 		if got, _ := ReadRate(headers(text), now); got != want {
 			t.Errorf("%s: %+v, want %+v", text, got, want)
