@@ -43,7 +43,7 @@ func (t *Throttle) await(ctx context.Context, to target, cost float64) (Permit, 
 	now := time.Now()
 	r := t.request(now, to)
 	r.Cost = cost
-	r.passStuck(now)
+	r.slot.passStuck(now)
 	if err := cmp.Or(t.plan.ambiguity(to), r.turnAway(now), r.slot.failFast(r.Path, now)); err != nil {
 		t.mu.Unlock()
 		return Permit{}, err

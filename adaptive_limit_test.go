@@ -130,6 +130,17 @@ func TestALimitIsHeldAmongStrays(t *testing.T) {
 	}
 }
 
+func TestAStatedBanIsNotFollowedByABoldProbe(t *testing.T) {
+	d := drive(t, autothrottle.Settings{})
+	d.exchange(autothrottle.Outcome{Latency: 50 * ms})
+	d.exchange(autothrottle.Outcome{Latency: 50 * ms, Status: 429, Header: header("Retry-After", "300")})
+	for range 8 {
+		if got := d.exchange(autothrottle.Outcome{Latency: 50 * ms}); got.New.Delay < 500*ms {
+			t.Fatalf("%v apart: %s", got.New.Delay, got.Reason)
+		}
+	}
+}
+
 // An API's client often sends in bursts, with silence between.
 func TestSilenceIsNotTakenForALowLimit(t *testing.T) {
 	server, _ := throttletest.NewModel(throttletest.Config{Behavior: limited(throttletest.Limit{Rate: 6, Burst: 10})})

@@ -142,9 +142,11 @@ func (p *Permit) decide(o *Observation, d *Decision, release bool) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	p.settle(o.Err == nil)
+	p.settle(o.Err == nil && !o.Refused())
 	if p.pass == nil { // behind a gate, the slot also counts those who wait there
-		o.InFlight = s.active()
+		if o.InFlight = s.active(); o.Refused() {
+			o.InFlight += s.stall.stuck // they may hold the server's connections
+		}
 	}
 	p.reported = true
 	p.stopConnecting()

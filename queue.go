@@ -145,7 +145,7 @@ func (l *line) tidy(now time.Time) (moved bool) {
 			moved = true
 			continue
 		}
-		w.passStuck(now)
+		w.slot.passStuck(now)
 		err := cmp.Or(w.turnAway(now), w.slot.failFast(w.Path, now))
 		if err == nil && (!w.deadline.IsZero() || !w.limit.IsZero()) {
 			err = w.misses(w.soonest(now))
@@ -190,7 +190,7 @@ func (q *queue) next(now time.Time) (_ *waiter, wake time.Time) {
 		if _, known := w.slot.health.Outage(w.Path, now); known && w.slot.active() > 0 {
 			ready(quota.Turn{At: w.slot.probeOverdue()})
 		}
-		if shared.Full || own.Full {
+		if shared.Full {
 			ready(quota.Turn{At: w.slot.stuckAt()})
 		}
 		switch {

@@ -161,7 +161,7 @@ func (s *slot) hasRoom() bool {
 
 // turn returns r's turn among all of the slot's requests, and under what holds only its resource or path.
 func (s *slot) turn(r quota.Request) (shared, own quota.Turn) {
-	shared, own = s.orders.quotas.Turn(r, quota.Pacing{AtOnce: s.settings.SpendAtOnce, MaxGap: s.settings.MaxDelay})
+	shared, own = s.orders.quotas.Turn(r, quota.Pacing{AtOnce: s.settings.SpendAtOnce, MaxGap: s.settings.MaxDelay, Patience: s.patience()})
 	if _, until := s.health.Held(r.Path); until.After(own.At) {
 		own.At = until
 	}

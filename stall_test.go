@@ -88,6 +88,79 @@ func TestARequestThatHangsHoldsUpOthersOnlyBriefly(t *testing.T) {
 	}
 }
 
+// asSlowAsAsked answers after the time that the request's query names.
+func asSlowAsAsked(then answerer) answerer {
+	return func(req *http.Request) (*http.Response, error) {
+		latency, _ := time.ParseDuration(req.URL.RawQuery)
+		select {
+		case <-time.After(latency):
+			return then(req)
+		case <-req.Context().Done():
+			return nil, req.Context().Err()
+		}
+	}
+}
+
+func TestSlowCallsDoNotOverdrawAQuota(t *testing.T) {
+	for _, latency := range []string{"3s", "5s", "25s"} {
+		synctest.Test(t, func(t *testing.T) {
+			via := apiClient(t, withQuota(t, asSlowAsAsked(replying(200))))
+			_, _, _ = askVia(t.Context(), via, "GET", "/?50ms")
+			together(60, func(i int) {
+				time.Sleep(time.Duration(i) * 10 * ms)
+				_, _, _ = askVia(t.Context(), via, "GET", "/?"+latency)
+			})
+		})
+	}
+}
+
+func TestAStallEndsWhenItsRequestsAreServed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		settings := autothrottle.APIDefaults()
+		settings.StartConcurrency = 8
+		via := &autothrottle.Transport{Throttle: mustNew(t, autothrottle.Config{Settings: settings}), Base: asSlowAsAsked(replying(200))}
+		together(11, func(i int) {
+			switch {
+			case i < 8:
+				_, _, _ = askVia(t.Context(), via, "GET", "/?35s")
+			case i < 10:
+				time.Sleep(time.Second)
+				_, _, _ = askVia(t.Context(), via, "GET", "/poll?10m")
+			default:
+				time.Sleep(40 * time.Second)
+				if took := together(1, func(int) { _, _, _ = askVia(t.Context(), via, "GET", "/?50ms") }); took > time.Second {
+					t.Errorf("a quick call took %v", took)
+				}
+			}
+		})
+	})
+}
+
+func TestAHangOnASeparateQuotaIsPassedWhileOtherCallsFlow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		via := apiClient(t, asSlowAsAsked(func(req *http.Request) (*http.Response, error) {
+			resource, left := "core", "4000"
+			if req.URL.Path == "/search/code" {
+				resource, left = "search", "0"
+			}
+			return replying(200, "X-RateLimit-Limit", "5000", "X-RateLimit-Remaining", left, "X-RateLimit-Reset", "10", "X-RateLimit-Resource", resource)(req)
+		}))
+		_, _, _ = askVia(t.Context(), via, "GET", "/search/code?50ms")
+		together(60, func(i int) {
+			switch time.Sleep(time.Duration(i) * time.Second); i {
+			case 0:
+				_, _, _ = askVia(t.Context(), via, "GET", "/search/code?20m")
+			case 15:
+				if took := together(1, func(int) { _, _, _ = askVia(t.Context(), via, "GET", "/search/code?50ms") }); took > time.Second {
+					t.Errorf("the next search took %v", took)
+				}
+			default:
+				_, _, _ = askVia(t.Context(), via, "GET", "/repos/a?50ms")
+			}
+		})
+	})
+}
+
 // arrivalsInAStall has 20 callers use a server that serves one request, and then answers nothing for a
 // minute. It returns when each of the others came in that time, counted from the first of them.
 func arrivalsInAStall(t *testing.T, c autothrottle.Config, pairs ...string) (arrivals []time.Duration) {

@@ -188,7 +188,7 @@ func (l *limit) learn(now float64) {
 // minutes, but a limit refuses twice its rate at once. A host that closes may ban us for trying.
 func (l *limit) reconsider(closed, risen bool) {
 	switch {
-	case closed:
+	case closed, l.stated && l.opensAt-l.began > longPause:
 		l.doubted = false
 	case l.first && l.refusedRate == guessedRate:
 		l.doubted = true

@@ -67,14 +67,6 @@ func (l *Ledger) Take(r Request, now time.Time) {
 // Settle records that a request is answered or abandoned.
 func (l *Ledger) Settle(r Request) { l.count(r, -1) }
 
-// WriteOff settles all requests in flight, and takes it that the server has counted them.
-func (l *Ledger) WriteOff() {
-	for _, a := range l.stated {
-		a.Remaining -= min(a.amount(l.owed(a)), max(a.Remaining, 0))
-	}
-	l.unanswered, l.byResource = load{}, nil
-}
-
 func (l *Ledger) count(r Request, sign float64) {
 	l.unanswered = l.unanswered.plus(r.load(), sign)
 	if r.Resource == "" {
@@ -121,10 +113,12 @@ func (l *Ledger) Correct(sent time.Time, change float64) {
 	}
 }
 
-// Pacing says how a quota with a distant reset is spent.
+// Pacing says how a stated quota is spent.
 type Pacing struct {
-	AtOnce bool          // do not spread it
+	AtOnce bool          // do not spread one with a distant reset
 	MaxGap time.Duration // the widest that it is spread
+	// Patience is how long to wait for an answer that would show what is left. Zero means until it comes.
+	Patience time.Duration
 }
 
 // blindGap spaces requests with a cost until the first answer. A few dozen at
@@ -149,14 +143,21 @@ func (l *Ledger) Turn(r Request, p Pacing) (shared, own Turn) {
 		if a.Resource != "" {
 			turn = &own
 		}
-		at, alone := a.turn(a.need(r), a.amount(owed), p)
-		if alone && owed.requests > 0 {
+		need, pending := a.need(r), a.amount(owed)
+		at, alone := a.turn(need, pending, p)
+		mayFit := a.Remaining >= need // the answers may show that it fits after all
+		switch {
+		case !alone || owed.requests == 0:
+		case p.Patience > 0: // those in flight may hang, but what they spent comes back in time
+			ask := a.lastSent.Add(max(p.Patience, a.timeFor(min(need+pending, a.size))))
+			at, turn.Unsure = later(at, ask), turn.Unsure || mayFit || ask.After(at)
+		case mayFit:
 			turn.Full = true
-			if a.Remaining >= a.need(r) {
-				continue // the answers may show that it fits after all
-			}
+			continue
+		default:
+			turn.Full = true
 		}
-		turn.Unsure = turn.Unsure || owed.requests > 0 && a.Remaining-a.amount(owed) < a.need(r) && a.usesHistory()
+		turn.Unsure = turn.Unsure || owed.requests > 0 && a.Remaining-pending < need && a.usesHistory()
 		turn.At = later(turn.At, at)
 	}
 	blind := !l.heard && r.Cost > 0 && l.unanswered.cost > 0
