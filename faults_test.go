@@ -42,6 +42,8 @@ type faultyAPI struct {
 	inside, requests             int
 	last, pausedAt, paused, held time.Time
 	heldAt                       time.Time
+	back                         bool            // a request has been served since the outage
+	overrun                      time.Duration   // how long after it probes went on meeting other faults
 	acted                        map[string]bool // the POSTs that may have had an effect
 	hung                         map[string]bool
 	ordered                      map[string]int // waits, by path
@@ -83,6 +85,11 @@ func (a *faultyAPI) RoundTrip(req *http.Request) (*http.Response, error) {
 		status, wait = a.strayStatus, a.strayWait
 	default:
 		latency = 60*ms + time.Duration(a.random.Int64N(int64(40*ms)))
+	}
+	if past := now.Sub(a.start) - a.outageTo; past >= 0 && !a.back {
+		if a.back = status == 200; !a.back {
+			a.overrun = past
+		}
 	}
 	a.acted[req.URL.Path] = req.Method == http.MethodPost && status != 429
 	a.inside++
@@ -218,7 +225,7 @@ func (a *faultyAPI) call(via http.RoundTripper, method, path string, limit time.
 	case a.hung[path]:
 	case strings.HasPrefix(path, "/users/") && min(ended, a.outageTo)-max(began, known) > 3*time.Second:
 		a.t.Errorf("%s waited from %v to %v, though the outage was known", path, began, ended)
-	case unavailable && (ended < a.outageFrom+8*time.Second || began > a.outageTo+20*time.Second):
+	case unavailable && (ended < a.outageFrom+8*time.Second || began > a.outageTo+a.overrun+20*time.Second):
 		a.t.Errorf("%s was turned away at %v: %v", path, ended, err)
 	}
 }
