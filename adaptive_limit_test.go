@@ -85,6 +85,29 @@ func TestALimitOnConnectionsIsNotTakenForARate(t *testing.T) {
 	}
 }
 
+func TestAnAnswerThatHasLeftTheServerHoldsNoConnection(t *testing.T) {
+	d := drive(t, autothrottle.Settings{StartConcurrency: 8, IgnoreLatency: true})
+	answer := func(p *autothrottle.Permit, at time.Duration, status int) {
+		d.now = epoch.Add(at)
+		p.Report(autothrottle.Outcome{Time: d.now, Status: status})
+		p.Release()
+	}
+	done, _ := d.send()
+	d.now = epoch.Add(200 * ms)
+	var next [5]*autothrottle.Permit
+	for i := range next {
+		next[i], _ = d.send()
+	}
+	answer(next[4], 201*ms, http.StatusServiceUnavailable)
+	answer(done, 202*ms, http.StatusOK)
+	for _, p := range next[:4] {
+		answer(p, 400*ms, http.StatusOK)
+	}
+	if got := d.exchange(autothrottle.Outcome{Latency: 200 * ms}); got.New.Concurrency != 4 {
+		t.Errorf("%d in flight, want 4: %s", got.New.Concurrency, got.Reason)
+	}
+}
+
 func TestStray503sAreNotALimit(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for _, share := range []float64{0.002, 0.01, 0.05} {
@@ -100,8 +123,29 @@ func TestStray503sAreNotALimit(t *testing.T) {
 	}
 }
 
+// Strays sometimes pause just as a trial slows down, and then look like a limit.
+func TestALimitLearnedFromStraysIsSoonDropped(t *testing.T) {
+	const seeds, length = 500, 45 * time.Second
+	held := 0.0
+	for seed := range uint64(seeds) {
+		random := rand.New(rand.NewPCG(seed, 2))
+		server := throttletest.Config{Script: make([]throttletest.Step, 4000)}
+		for i := range server.Script {
+			if server.Script[i].Latency = 130 * ms; random.Float64() < 0.02 {
+				server.Script[i].Status = http.StatusTooManyRequests
+			}
+		}
+		if simulate(t, autothrottle.Settings{}, server, length).Since(length/3).Rate() < 35 {
+			held++
+		}
+	}
+	if held > 0.045*seeds {
+		t.Errorf("%v of %d runs are held under 35/s, of 61", held, seeds)
+	}
+}
+
 func TestALimitIsHeldAmongStrays(t *testing.T) {
-	const length, seeds = 10 * time.Minute, 5
+	const length, seeds = 10 * time.Minute, 30
 	for _, l := range []throttletest.Limit{{Rate: 10, Burst: 5}, {Rate: 10, Burst: 5, Status: http.StatusServiceUnavailable}, {Quota: 100, Window: 10 * time.Second}} {
 		var served, refused float64
 		for seed := range uint64(seeds) {
@@ -126,6 +170,40 @@ func TestALimitIsHeldAmongStrays(t *testing.T) {
 		}
 		if share := served / seeds / length.Seconds() / rateOf(l); share < 0.75 || refused > 0.025*served {
 			t.Errorf("%+v: %.0f%% of the limit, %v refused for %v served", l, 100*share, refused, served)
+		}
+	}
+}
+
+// A limit may be learned while strays are known. Its own refusals must not pass for more of them.
+func TestAProbeEndsThoughStraysAreKnown(t *testing.T) {
+	for seed := range uint64(10) {
+		random := rand.New(rand.NewPCG(seed, 6))
+		server, _ := throttletest.NewModel(throttletest.Config{Behavior: limited(throttletest.Limit{Rate: 10, Burst: 5})})
+		d := drive(t, autothrottle.Settings{MaxConcurrency: 1})
+		for d.now.Sub(epoch) < 3*time.Minute {
+			status := http.StatusOK
+			if random.Float64() < 0.05 {
+				status = http.StatusTooManyRequests
+			}
+			d.exchange(autothrottle.Outcome{Latency: 70 * ms, Status: status})
+		}
+		for range 4 {
+			d.exchange(autothrottle.Outcome{Latency: 70 * ms, Status: http.StatusTooManyRequests})
+		}
+		const requests = 2000
+		refused := 0
+		for range requests {
+			permit, _ := d.send()
+			status := server.Serve(d.now.Sub(epoch), "/").Status
+			if status != http.StatusOK {
+				refused++
+			}
+			d.now = d.now.Add(70 * ms)
+			permit.Report(autothrottle.Outcome{Time: d.now, Status: status})
+			permit.Release()
+		}
+		if refused > requests/100 {
+			t.Errorf("seed %d: %d of %d refused", seed, refused, requests)
 		}
 	}
 }

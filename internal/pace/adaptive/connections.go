@@ -17,6 +17,8 @@ const (
 	// A refusal after this many successes at the same load is not about the load.
 	passedByChance = 8
 	passedForSure  = 24
+	// An answer that follows a refusal by less than this share of its latency may have left the server first.
+	nearlyDone = 0.05
 )
 
 // explains reports whether a refusal fits a limit on connections, and if so holds below it.
@@ -37,8 +39,10 @@ func (c *connections) explains(s *sample) bool {
 func (c *connections) succeeded(s *sample) {
 	c.probing, c.closed = s.at >= c.probeAt, c.closed && s.sent < c.incidentAt
 	if s.sent < c.incidentAt { // it was under way beside the one refused
-		c.beside++
-		c.safe = max(c.safe, c.beside)
+		if s.at-c.incidentAt > nearlyDone*s.latency {
+			c.beside++
+			c.safe = max(c.safe, c.beside)
+		}
 		return
 	}
 	if s.load <= c.safe {

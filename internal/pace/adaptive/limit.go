@@ -33,6 +33,7 @@ type limit struct {
 	closure
 	strays  int  // refusals that have come alone, each after a cut
 	doubted bool // the rate may be far too low, and a bold probe is testing it
+	onTrial bool // it was found by a trial, so a few more strays disprove it without a bold probe
 	eased   bool // a refusal that ordered a wait has had a small cut
 	// recent holds the latest short cycles that ended in a refusal or two, the newest first.
 	recent [4]run
@@ -193,7 +194,7 @@ func (l *limit) reconsider(closed, risen bool) {
 	case l.first && l.refusedRate == guessedRate:
 		l.doubted = true
 	case !l.doubted:
-		l.doubted = l.strays > 1
+		l.doubted = l.strays > 1 && !l.onTrial && l.kind.Refusal()
 	case !risen: // the probe has met a limit, whatever else is refused
 		l.doubted, l.strays = false, min(l.strays, 1)
 		clear(l.recent[:])

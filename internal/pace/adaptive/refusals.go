@@ -55,9 +55,10 @@ func (r *refusals) review(s *sample, f *health.Advice) {
 
 // refused learns from a refusal, unless it is a stray.
 func (r *refusals) refused(s *sample, o *Outcome, t terms) bool {
+	probing := r.limit != nil && r.limit.probe.stride > 0 // only a refusal ends a probe
 	if o.Shut && r.strays.known() {
 		r.strays.score = 0 // this is something else, and they will go on after it
-	} else if r.strays.count(s.at, o.Wait.Seconds()) {
+	} else if r.strays.count(s.at, o.Wait.Seconds()) && !probing {
 		return false
 	}
 	if r.before == nil {
@@ -135,7 +136,7 @@ func (r *refusals) succeeded(s *sample, maxConcurrency int, t terms) {
 	}
 	if rate := r.strays.succeeded(s); rate > 0 {
 		r.connections, r.suspected, r.limit = nil, nil, resumeLimit(s.at, rate, t)
-		r.limit.since, r.limit.strays = r.served.since, mostStrays-1 // the quiet may have been luck
+		r.limit.since, r.limit.strays, r.limit.onTrial = r.served.since, mostStrays-1, true // the quiet may have been luck
 		r.limit.planProbe(s.at)
 	}
 	if c := r.connections; c != nil && !s.suspect {
