@@ -108,15 +108,21 @@ func TestAnAnswerThatHasLeftTheServerHoldsNoConnection(t *testing.T) {
 	}
 }
 
+// withStrays scripts so many answers, of which a random share have the status.
+func withStrays(random *rand.Rand, answers int, latency time.Duration, share float64, status int) throttletest.Config {
+	script := make([]throttletest.Step, answers)
+	for i := range script {
+		if script[i].Latency = latency; random.Float64() < share {
+			script[i].Status = status
+		}
+	}
+	return throttletest.Config{Script: script}
+}
+
 func TestStray503sAreNotALimit(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for _, share := range []float64{0.002, 0.01, 0.05} {
-		server := throttletest.Config{Script: make([]throttletest.Step, 30000)}
-		for i := range server.Script {
-			if server.Script[i].Latency = 100 * ms; random.Float64() < share {
-				server.Script[i].Status = http.StatusServiceUnavailable
-			}
-		}
+		server := withStrays(random, 30000, 100*ms, share, http.StatusServiceUnavailable)
 		if got := simulate(t, autothrottle.Settings{}, server, 5*time.Minute).Since(3 * time.Minute).Rate(); got < 55 {
 			t.Errorf("a share of %v: %.1f/s of 80", share, got)
 		}
@@ -128,13 +134,7 @@ func TestALimitLearnedFromStraysIsSoonDropped(t *testing.T) {
 	const seeds, length = 500, 45 * time.Second
 	held := 0.0
 	for seed := range uint64(seeds) {
-		random := rand.New(rand.NewPCG(seed, 2))
-		server := throttletest.Config{Script: make([]throttletest.Step, 4000)}
-		for i := range server.Script {
-			if server.Script[i].Latency = 130 * ms; random.Float64() < 0.02 {
-				server.Script[i].Status = http.StatusTooManyRequests
-			}
-		}
+		server := withStrays(rand.New(rand.NewPCG(seed, 2)), 4000, 130*ms, 0.02, http.StatusTooManyRequests)
 		if simulate(t, autothrottle.Settings{}, server, length).Since(length/3).Rate() < 35 {
 			held++
 		}

@@ -49,6 +49,8 @@ type closure struct {
 	stated         bool // the server has said how long it lasts
 }
 
+func (c *closure) closedFor() float64 { return c.opensAt - c.began }
+
 // A tally counts successes from a point in time, and a run is what it came to.
 type (
 	tally struct{ since, count float64 }
@@ -158,7 +160,7 @@ func (l *limit) learn(now float64) {
 		rate = min(max(rate, firstCutIfClosed*l.refusedRate), l.rate)
 	case l.first:
 		rate, cycle = l.rate, run{}
-	case l.probe.stride > 0:
+	case l.probe.begun():
 		if l.stated && rate*l.lastCycle.length < 0.95*l.lastCycle.count && cycle.count >= trialServed {
 			l.strays++ // a limit that a probe meets has served its full rate
 		}
@@ -167,7 +169,7 @@ func (l *limit) learn(now float64) {
 		rate, l.largest = min(rate, l.pace), run{count: l.lastCycle.count}
 	default:
 		rate = l.afterHold(rate, closed)
-		if closed && cycle.length < 20*(l.opensAt-l.began) {
+		if closed && cycle.length < 20*l.closedFor() {
 			l.largest = run{count: max(cycle.count, l.burst())} // a window's whole quota
 		}
 	}
@@ -189,7 +191,7 @@ func (l *limit) learn(now float64) {
 // minutes, but a limit refuses twice its rate at once. A host that closes may ban us for trying.
 func (l *limit) reconsider(closed, risen bool) {
 	switch {
-	case closed, l.stated && l.opensAt-l.began > longPause:
+	case closed, l.stated && l.closedFor() > longPause:
 		l.doubted = false
 	case l.first && l.refusedRate == guessedRate:
 		l.doubted = true
@@ -214,7 +216,7 @@ func (l *limit) proves(r run, leastBurst float64) float64 {
 func (l *limit) afterHold(cycleRate float64, closed bool) float64 {
 	held := l.steps[0].until(l.began)
 	rate := cycleRate
-	switch long := l.opensAt-l.began > longPause; {
+	switch long := l.closedFor() > longPause; {
 	case !l.stated && (closed || long):
 		rate = max(rate, l.pace/4) // a ban, or a pause of our own, says little about the rate
 	case !long: // a bucket may have overflowed in the pause
@@ -300,7 +302,7 @@ func (l *limit) delay() float64 {
 }
 
 func (l *limit) why() why {
-	if l.probe.stride > 0 && l.unbroken == 0 {
+	if l.probe.begun() && l.unbroken == 0 {
 		return why{cause: probing, a: float32(l.pace), b: float32(l.probe.from)}
 	}
 	return why{cause: holding, a: float32(l.pace), b: float32(l.rate)}

@@ -7,6 +7,8 @@ type probe struct {
 	from   float64 // the rate when it began
 }
 
+func (p *probe) begun() bool { return p.stride > 0 }
+
 const (
 	// A hold lasts holdShare of the time that the limit has stood, the probe's first
 	// step firstShare, and each other stepShare. So a rise is found within as long again.
@@ -28,7 +30,7 @@ func (l *limit) planProbe(now float64) {
 		return
 	}
 	hold := max(holdShare*(now-l.since)-2*stepBursts*l.burst()/l.rate, (now-l.since)/4, shortestHold, min(fewestHeld/l.pace, 30))
-	l.probe = probe{at: now + max(hold, min(holdPerClosure*(l.opensAt-l.began), longestForcedHold))}
+	l.probe = probe{at: now + max(hold, min(holdPerClosure*l.closedFor(), longestForcedHold))}
 }
 
 // advanceProbe takes the next step once this one has been passed. It returns
@@ -36,7 +38,7 @@ func (l *limit) planProbe(now float64) {
 func (l *limit) advanceProbe(s *sample) bool {
 	p, step, share := &l.probe, l.steps[0].until(s.sent), stepShare
 	switch achieved := step.count / step.length; {
-	case p.stride == 0:
+	case !p.begun():
 		p.stride, p.from, l.pace, share = firstStride, l.rate, l.rate, firstShare
 		if l.doubted {
 			p.stride, share = longestStride, 0

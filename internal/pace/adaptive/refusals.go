@@ -55,7 +55,7 @@ func (r *refusals) review(s *sample, f *health.Advice) {
 
 // refused learns from a refusal, unless it is a stray.
 func (r *refusals) refused(s *sample, o *Outcome, t terms) bool {
-	probing := r.limit != nil && r.limit.probe.stride > 0 // only a refusal ends a probe
+	probing := r.limit != nil && r.limit.probe.begun() // if its refusals were excused, it would climb on
 	if o.Shut && r.strays.known() {
 		r.strays.score = 0 // this is something else, and they will go on after it
 	} else if r.strays.count(s.at, o.Wait.Seconds()) && !probing {
